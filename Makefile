@@ -1,0 +1,31 @@
+# Each target makes the virtual environment that it needs, from pinned requirements.
+PYTHON ?= python3
+
+.PHONY: demo test lint
+
+demo: .venv-run/installed
+	.venv-run/bin/taskmill demo
+
+test: .venv/installed
+	.venv/bin/pytest -n 2
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv-run/installed: requirements/run.txt pyproject.toml
+	$(PYTHON) -m venv .venv-run
+	.venv-run/bin/pip install --quiet -r requirements/run.txt
+	.venv-run/bin/pip install --quiet --no-deps -e .
+	touch $@
+
+.venv/installed: requirements/dev.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet -r requirements/dev.txt
+	.venv/bin/pip install --quiet --no-deps --no-build-isolation -e .
+	touch $@
+
+# Fragments for one concern each: the SAM tools, the simulator, the benchmarks.
+include $(wildcard make/*.mk)

@@ -1,0 +1,34 @@
+"""Which stack this process serves: built from AWS on first use, unless `dev` or a test binds one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from taskmill.stack import Stack
+
+_bound: Stack | None = None
+
+
+def bind(stack: Stack | None) -> Stack | None:
+    """Serve `stack` from now on, and return the one served before."""
+    global _bound
+    previous, _bound = _bound, stack
+    return previous
+
+
+def current() -> Stack:
+    global _bound
+    if _bound is None:
+        from taskmill.aws import from_environment
+
+        _bound = from_environment()
+    return _bound
+
+
+@contextmanager
+def invocation() -> Iterator[Stack]:
+    """The stack for one invocation. Lambda freezes the process on return, so metrics go first."""
+    stack = current()
+    try:
+        yield stack
+    finally:
+        stack.observer.flush()

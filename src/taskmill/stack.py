@@ -1,0 +1,63 @@
+"""The bundle of ports and settings that all logic receives."""
+
+import base64
+from dataclasses import dataclass, field
+from typing import Any
+
+from taskmill import ports
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+
+def micros(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    scheduler_function: str = "scheduler"
+    api_url: str = ""
+    """Without a final slash. Empty in the functions behind the API, which see it in requests."""
+    tick_seconds: float = 60
+    work_seconds: float = 40
+    """How long an invocation takes on new work before it hands the rest on."""
+    type_cache_seconds: float = 5
+    max_job_days: float = 30
+    retention_days: float = 14
+    allowed_hosts: tuple[str, ...] = ()
+
+    @property
+    def tick(self) -> int:
+        return micros(self.tick_seconds)
+
+    @property
+    def grace(self) -> int:
+        """How long wake-ups get to move a row on before a tick takes it over."""
+        return self.tick // 2
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    rows: ports.Rows
+    blobs: ports.Blobs
+    invoker: ports.Invoker
+    timers: ports.Timers
+    registry: ports.Registry
+    secrets: ports.Secrets
+    clock: ports.Clock
+    chance: ports.Chance
+    each: ports.Parallel
+    observer: ports.Observer
+    settings: Settings
+    cache: dict[Any, Any] = field(default_factory=dict)
+    """What one process remembers between invocations."""
+
+    def token(self, length: int) -> str:
+        """Random lower-case letters and digits, five bits each."""
+        return spell(self.chance.randbytes(length), length)
+
+
+def spell(data: bytes, length: int) -> str:
+    """The first bits of `data` as text that needs no escaping anywhere."""
+    return base64.b32encode(data)[:length].decode().lower()

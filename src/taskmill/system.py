@@ -1,0 +1,69 @@
+"""The ports that the standard library provides, on AWS and locally alike."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class SystemClock:
+    def now(self) -> int:
+        return time.time_ns() // 1000
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+def in_turn(work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
+    """`Parallel` with no concurrency: best where calls do not wait on a network."""
+    results, errors = [], []
+    for item in items:
+        try:
+            results.append(work(item))
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return results
+
+
+class Threads:
+    """`Parallel` on a bounded pool.
+
+    The caller works too, and waits only for helpers that have started, so nested calls cannot
+    deadlock when every thread is taken.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._pool = ThreadPoolExecutor(size)
+
+    def __call__(self, work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
+        pending = iter(enumerate(items))
+        lock = threading.Lock()
+        results: dict[int, R] = {}
+        errors: dict[int, Exception] = {}
+
+        def drain() -> None:
+            while True:
+                with lock:
+                    taken = next(pending, None)
+                if taken is None:
+                    return
+                try:
+                    results[taken[0]] = work(taken[1])
+                except Exception as error:
+                    errors[taken[0]] = error
+
+        helpers = [self._pool.submit(drain) for _ in range(min(self._size, len(items) - 1))]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        if errors:
+            raise errors[min(errors)]
+        return [results[position] for position in range(len(items))]

@@ -1,0 +1,11 @@
+import os
+
+# Before any AWS client exists: without these, boto3 looks for real credentials and services.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+)
+os.environ.pop("AWS_PROFILE", None)

@@ -5,6 +5,7 @@ Times are whole microseconds since the epoch, unless a name says otherwise. Any 
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -206,6 +207,9 @@ class Observer(Protocol):
 
     def error(self, message: str, error: BaseException, **fields: Any) -> None:
         """Record a fault. A deployed stack omits the error's own text, which may hold a payload."""
+
+    def context(self, **fields: Any) -> AbstractContextManager[object]:
+        """Add fields to what is logged meanwhile, by a handler's own Powertools logger too."""
 
     def count(self, metric: str, type: str | None = None, value: float = 1) -> None: ...
 

@@ -2,7 +2,7 @@
 
 import base64
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from taskmill import ports
 
@@ -14,9 +14,20 @@ def micros(seconds: float) -> int:
     return round(seconds * SECOND)
 
 
+class Moment(NamedTuple):
+    now: int
+    tick: int
+
+    @property
+    def soon(self) -> int:
+        """The due time of a record that a wake-up should move on long before a tick has to."""
+        return self.now + self.tick // 2
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     scheduler_function: str = "scheduler"
+    monitor_function: str = "monitor"
     api_url: str = ""
     """Without a final slash. Empty in the functions behind the API, which see it in requests."""
     tick_seconds: float = 60
@@ -30,11 +41,6 @@ class Settings:
     @property
     def tick(self) -> int:
         return micros(self.tick_seconds)
-
-    @property
-    def grace(self) -> int:
-        """How long wake-ups get to move a row on before a tick takes it over."""
-        return self.tick // 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +58,9 @@ class Stack:
     settings: Settings
     cache: dict[Any, Any] = field(default_factory=dict)
     """What one process remembers between invocations."""
+
+    def moment(self) -> Moment:
+        return Moment(self.clock.now(), self.settings.tick)
 
     def token(self, length: int) -> str:
         """Random lower-case letters and digits, five bits each."""

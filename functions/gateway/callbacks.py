@@ -1,0 +1,69 @@
+"""Ending an attempt from outside: with its callback token, or with an API key."""
+
+import hmac
+import re
+from typing import Any
+
+from taskmill import jsontext
+from taskmill.engine import report, wake
+from taskmill.lifecycle import attempts
+from taskmill.model.problems import Conflict, NotFound
+from taskmill.model.tasks import Step, Task
+from taskmill.stack import Stack
+from taskmill.store import jobs, records, tasks
+from taskmill.web import Reply, Request, reply
+
+from .present import Presenter
+from .tasks import named
+
+
+def post(request: Request, token: str) -> Reply:
+    task, attempt = by_token(request.stack, token)
+    written = answer(request.stack, task, attempt, request.json())
+    # The caller has no key, so it learns nothing but that it was heard.
+    return reply({"id": str(written.id), "status": written.status})
+
+
+def resolve(request: Request, id: str) -> Reply:
+    step = named(request.stack, id)
+    attempt = step.attempt if isinstance(step, Task) else 0
+    return reply(Presenter(request).task(answer(request.stack, step, attempt, request.json())))
+
+
+def by_token(stack: Stack, token: str) -> tuple[Task, int]:
+    if match := re.fullmatch(r"([a-z0-9-]{1,50})\.([0-9]{1,9})\.[a-z2-7]{26}", token):
+        task, attempt = tasks.get_task(stack, match[1]), int(match[2])
+        if task and task.secret and hmac.compare_digest(token, task.callback_token(attempt)):
+            return task, attempt
+    raise NotFound("There is no such callback.")
+
+
+def answer(stack: Stack, task: Step, attempt: int, value: Any) -> Task:
+    # Imported late: reads, which are most requests, do not need pydantic.
+    from taskmill.model import documents
+
+    document = documents.check(documents.CallbackDocument, value)
+    over = Conflict(
+        f"Task {task.id} is not waiting for this: that attempt is over or yet to start."
+    )
+    if not isinstance(task, Task) or not task.is_running(attempt):
+        raise over
+    if stop := jobs.stop_of(jobs.by_ref(stack, task.job_ref)):
+        raise Conflict(f"The job of task {task.id} is {stop}.")
+    policy = report.policy_of(stack, task)
+    if document.heartbeat:
+        written = records.change(
+            stack, task, lambda it: attempts.heartbeat(it, attempt, policy, stack.moment())
+        )
+    else:
+        if document.error is None:
+            outcome = report.succeeded(stack, task, jsontext.dump(document.result))
+        else:
+            outcome = report.failed(
+                stack, task, "handler_error", document.error, None, retry=document.retry
+            )
+        if written := report.report(stack, task, outcome, policy):
+            wake.about(stack, written)
+    if written is None:
+        raise over
+    return written

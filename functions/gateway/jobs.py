@@ -1,0 +1,92 @@
+"""Reading jobs."""
+
+import re
+
+from taskmill.engine import views
+from taskmill.model.base import Status
+from taskmill.model.jobs import Job
+from taskmill.model.problems import Invalid
+from taskmill.ports import Entry
+from taskmill.stack import SECOND, Stack, micros
+from taskmill.store import jobs, keys, records
+from taskmill.web import Reply, Request, reply
+
+LONGEST_WAIT = 25
+MOST_SCANNED = 1000
+"""Jobs that one request passes over, looking for those that match its filter."""
+
+Place = tuple[int, str]
+"""A job's place in the listing: its time, then its partition key."""
+
+
+def get(request: Request, id: str) -> Reply:
+    stack, wait = request.stack, request.text("wait") or "0"
+    if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?(e-[0-9]+)?", wait) or float(wait) > LONGEST_WAIT:
+        raise Invalid(f"wait: must be a number of seconds from 0 to {LONGEST_WAIT}.")
+    until, pause = stack.clock.now() + micros(float(wait)), 0.025
+    job = jobs.named(stack, id)
+    while not job.status.final and (left := until - stack.clock.now()) > 0:
+        stack.clock.sleep(min(pause, left / SECOND))
+        job, pause = jobs.named(stack, id), min(pause * 1.3, 0.5)
+    return reply(views.of_job(stack, job, request.base_url))
+
+
+def list_all(request: Request) -> Reply:
+    stack = request.stack
+    status = request.choice("status", list(Status))
+    labels = [label.partition(":") for label in request.all("label")]
+    limit = min(request.number("limit", 50, 1000), 200)
+    cursor = request.cursor(r"([0-9]{1,18})\.([a-z2-7]{20})")
+    before = cursor and (int(cursor[1]), keys.job(cursor[2]).pk)
+
+    def matches(job: Job) -> bool:
+        return (
+            jobs.is_kept(job, stack.clock.now())
+            and status in (None, job.status)
+            and all(
+                job.labels.get(name) == value if colon else name in job.labels
+                for name, colon, value in labels
+            )
+        )
+
+    found: list[Job] = []
+    size = max(limit, 100) if status or labels else limit
+    for _ in range(0, MOST_SCANNED, size):
+        places, more = _newest(stack, before, size)
+        rows = records.get_many(stack, Job, [keys.job(pk.partition("#")[2]) for _, pk in places])
+        # An entry may be of an expired job whose id a newer one has taken over.
+        listed = set(places)
+        found += [j for j in rows if matches(j) and (j.created_at, keys.job(j.id).pk) in listed]
+        before = places[-1] if more else None
+        if len(found) > limit:
+            del found[limit:]
+            before = (found[-1].created_at, keys.job(found[-1].id).pk)
+        if before is None or len(found) == limit:
+            break
+    shown = stack.each(lambda job: views.of_job(stack, job, request.base_url, brief=True), found)
+    return reply({"jobs": shown, "cursor": before and f"{before[0]}.{before[1].partition('#')[2]}"})
+
+
+def _newest(stack: Stack, before: Place | None, size: int) -> tuple[list[Place], bool]:
+    """The next places of all shards together, and whether there are more."""
+
+    def read(shard: str) -> list[Place]:
+        places: list[Place] = []
+        after: Entry | None = None
+        # An index keeps no order among equal times, so read on until the time changes.
+        while len(places) <= size or places[-1][0] == places[size - 1][0]:
+            entries, after = stack.rows.index(
+                "listing",
+                shard,
+                until=before[0] if before else None,
+                after=after,
+                limit=size + 2,
+                descending=True,
+            )
+            places += [(e.at, e.key.pk) for e in entries if not before or (e.at, e.key.pk) < before]
+            if after is None:
+                break
+        return places
+
+    merged = sorted({place for page in stack.each(read, keys.LISTINGS) for place in page})[::-1]
+    return merged[:size], len(merged) > size

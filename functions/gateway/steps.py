@@ -1,0 +1,149 @@
+"""Listing a job's steps and its tasks."""
+
+from collections.abc import Iterator
+
+from taskmill import times
+from taskmill.engine import views
+from taskmill.model import bounds
+from taskmill.model.base import Status
+from taskmill.model.jobs import Job
+from taskmill.model.tasks import Batch, Step, Task
+from taskmill.stack import Stack
+from taskmill.store import jobs, keys, payloads, tasks
+from taskmill.web import Reply, Request, reply
+
+from .present import Presenter
+
+PAGE_BYTES = 3 * bounds.MB
+"""Lambda's replies end at 6 MB, and a large one goes as base64."""
+
+MOST_SCANNED = 10_000
+"""Rows that one request passes over, looking for those that match its filter."""
+
+Position = tuple[int, int]
+"""A step's ordinal, and an index in its batch."""
+
+
+class _NotSplitYet(Exception):
+    pass
+
+
+def list_tasks(request: Request, id: str) -> Reply:
+    stack = request.stack
+    status, name = request.choice("status", list(Status)), request.text("step")
+    limit = request.number("limit", 100, 1000)
+    cursor = request.cursor(r"([0-9]{1,5})\.([0-9]{1,6})")
+    job = jobs.named(stack, id)
+    start = (int(cursor[1]), int(cursor[2])) if cursor else (0, 0)
+    found: list[Step] = []
+    room, resume = PAGE_BYTES, None
+    try:
+        for scanned, (position, task) in enumerate(_tasks(stack, job, start, name)):
+            if len(found) == limit or room < 0 or scanned == MOST_SCANNED:
+                resume = position
+                break
+            if task is not None and status in (None, task.status):
+                found.append(task)
+                size = payloads.size(task.result) if isinstance(task, Task) else 0
+                room -= (size if size <= views.INLINE_RESULT else 0) + _overhead(task)
+    except _NotSplitYet as gap:
+        resume = gap.args[0]
+    shown = stack.each(Presenter(request).task, found)
+    return reply({"tasks": shown, "cursor": resume and f"{resume[0]}.{resume[1]}"})
+
+
+def _overhead(step: Step) -> int:
+    """The most that a task's other fields take, at six bytes for an escaped character."""
+    return 600 + 6 * sum(
+        map(len, (step.step, step.key or "", step.error.message if step.error else ""))
+    )
+
+
+def _steps(stack: Stack, job: Job, first: int) -> Iterator[Step]:
+    while first < job.steps:
+        end = min(first - first % keys.PAGE + keys.PAGE, job.steps)
+        page = {step.ordinal: step for step in tasks.step_page(stack, job.ref, first, job.steps)}
+        for ordinal in range(first, end):
+            if ordinal in page:
+                yield page[ordinal]
+            elif job.phase == "split":
+                raise _NotSplitYet((ordinal, 0))
+        first = end
+
+
+def _tasks(
+    stack: Stack, job: Job, start: Position, name: str | None
+) -> Iterator[tuple[Position, Step | None]]:
+    """Every task from `start` on, and None for each step that is passed over."""
+    for step in _steps(stack, job, start[0]):
+        if name is not None and step.step != name:
+            yield (step.ordinal, 0), None
+            continue
+        if isinstance(step, Batch) and step.size is not None and step.phase != "split":
+            yield from _items(stack, job, step, start[1] if step.ordinal == start[0] else 0)
+        else:
+            yield (step.ordinal, 0), step
+        if name is not None:
+            return
+
+
+def _items(stack: Stack, job: Job, batch: Batch, first: int) -> Iterator[tuple[Position, Task]]:
+    while first < (batch.size or 0):
+        end = min(first - first % keys.PAGE + keys.PAGE, batch.size or 0)
+        page = {item.index: item for item in tasks.item_page(stack, batch.id._replace(item=first))}
+        for index in range(first, end):
+            if index in page:
+                yield (batch.ordinal, index), page[index]
+            elif job.phase == "split":
+                raise _NotSplitYet((batch.ordinal, index))
+        first = end
+
+
+def list_steps(request: Request, id: str) -> Reply:
+    stack = request.stack
+    limit, cursor = request.number("limit", 1000, 1000), request.cursor(r"[0-9]{1,5}")
+    job = jobs.named(stack, id)
+    found: list[Step] = []
+    edge_bytes, resume = 0, None
+    try:
+        for step in _steps(stack, job, int(cursor[0]) if cursor else 0):
+            edge_bytes += payloads.size(step.after)
+            if len(found) == limit or (found and edge_bytes > 50_000):
+                resume = step.ordinal
+                break
+            found.append(step)
+    except _NotSplitYet as gap:
+        resume = gap.args[0][0]
+    parents = stack.each(lambda it: payloads.load_list(stack, job.ref, it.after, int), found)
+    names = {step.ordinal: step.step for step in found}
+    others = {ordinal for ordinals in parents for ordinal in ordinals} - names.keys()
+    names |= {step.ordinal: step.step for step in tasks.get_steps(stack, job.ref, sorted(others))}
+    room = PAGE_BYTES
+    for count, (step, ordinals) in enumerate(zip(found, parents, strict=True)):
+        room -= _overhead(step) + sum(len(names.get(it, "").encode()) + 3 for it in ordinals)
+        if (count and room < 0) or (job.phase == "split" and not names.keys() >= set(ordinals)):
+            found, resume = found[:count], step.ordinal
+            break
+
+    def show(at: int) -> views.View:
+        return _show(stack, found[at], [names[it] for it in parents[at] if it in names])
+
+    shown = stack.each(show, range(len(found)))
+    return reply({"steps": shown, "cursor": None if resume is None else str(resume)})
+
+
+def _show(stack: Stack, step: Step, after: list[str]) -> views.View:
+    task = step if isinstance(step, Task) else None
+    return {
+        "name": step.step,
+        "type": step.type,
+        "after": after,
+        "when": step.when,
+        "batch": task is None,
+        "task_id": task and str(task.id),
+        "status": step.status,
+        "counts": views.of_counts(views.total_of(step), views.step_counts(stack, step)),
+        "error": views.of_error(step.error),
+        "started_at": times.show(task.started_at if task else None),
+        "finished_at": times.show(step.finished_at if step.status.final else None),
+    }

@@ -1,0 +1,129 @@
+"""Reading one task, and listing those in PROGRESS."""
+
+import base64
+import re
+
+from msgspec import Raw
+
+from taskmill import times
+from taskmill.engine import views
+from taskmill.model import bounds
+from taskmill.model.base import Payload, Span, Status
+from taskmill.model.problems import Conflict, Invalid, NotFound, quoted
+from taskmill.model.tasks import Attempt, Step, Task, TaskId
+from taskmill.ports import Entry, Key
+from taskmill.stack import Stack
+from taskmill.store import jobs, keys, payloads, records, tasks
+from taskmill.web import Reply, Request, reply
+
+from .present import Presenter
+
+INLINE_BYTES = 2 * bounds.MB
+"""Of an input beside its attempts. With a hundred tracebacks, the reply still fits Lambda's."""
+
+BARE_BYTES = bounds.BODY_BYTES + 100_000
+LINK_SECONDS = 300
+
+
+def named(stack: Stack, task_id: str) -> Step:
+    """The task that a request names. Raises `NotFound`."""
+    id = TaskId.parse(task_id)
+    step = tasks.get(stack, id) if id and jobs.by_ref(stack, id.job_ref) else None
+    if step is None:
+        raise NotFound(f"There is no task {quoted(task_id)}.")
+    return step
+
+
+def get(request: Request, id: str) -> Reply:
+    stack, step = request.stack, named(request.stack, id)
+    view = Presenter(request).task(step)
+    shared = step.shared if isinstance(step, Task) else None
+    if payloads.size(step.resolved or step.input) + payloads.size(shared) > INLINE_BYTES:
+        view["input_url"] = f"{request.base_url}/v1/tasks/{step.id}/input"
+    else:
+        view["input"] = Raw(tasks.read_input(stack, step)[0])
+    history = _attempts(step) if isinstance(step, Task) else []
+    view["attempts"] = stack.each(lambda attempt: _show(stack, step, attempt), history)
+    return reply(view)
+
+
+def _attempts(task: Task) -> list[Attempt]:
+    if task.attempt == (task.past[-1].number if task.past else 0):
+        return list(task.past)
+    final = task.status.final
+    ended = (task.finished_at or 0, task.error) if final else (0, None)
+    return [*task.past, Attempt(task.attempt, ended[0], task.started_at, task.request_id, ended[1])]
+
+
+def _show(stack: Stack, step: Step, attempt: Attempt) -> views.View:
+    trace = attempt.error and attempt.error.traceback
+    return {
+        "attempt": attempt.number,
+        "started_at": times.show(attempt.started_at),
+        "finished_at": times.show(attempt.finished_at or None),
+        "request_id": attempt.request_id,
+        "error": views.of_error(attempt.error),
+        "traceback": payloads.load(stack, step.job_ref, trace).decode() if trace else None,
+    }
+
+
+def get_result(request: Request, id: str) -> Reply:
+    step = named(request.stack, id)
+    if not isinstance(step, Task) or step.status is not Status.SUCCESS:
+        raise Conflict(f"Task {step.id} has no result: it is {step.status}.")
+    return _link(request.stack, step, step.result) or reply(
+        Raw(tasks.read_result(request.stack, step))
+    )
+
+
+def get_input(request: Request, id: str) -> Reply:
+    stack, step = request.stack, named(request.stack, id)
+    text = tasks.read_input(stack, step)[0]
+    if len(text) <= BARE_BYTES:
+        return reply(Raw(text))
+    # An input may be a slice of a blob or a merge of two, and a link can only name a whole one.
+    span = Span(f"input-{step.id}", 0, len(text))
+    stack.blobs.put(payloads.blob_name(step.job_ref, span.name), text)
+    return _link(stack, step, span) or reply(Raw(text))
+
+
+def _link(stack: Stack, step: Step, payload: Payload | None) -> Reply | None:
+    """A redirect to the bucket, for a value too large for a Lambda's reply."""
+    if not isinstance(payload, Span) or payloads.size(payload) <= BARE_BYTES:
+        return None
+    url = stack.blobs.url(payloads.blob_name(step.job_ref, payload.name), "GET", LINK_SECONDS)
+    return reply({"url": url}, 307, {"Location": url})
+
+
+def list_running(request: Request) -> Reply:
+    stack, type = request.stack, request.text("type")
+    limit = min(request.number("limit", 100, 1000), 300)
+    shard, after = _place(request)
+    found: list[Task] = []
+    for _ in range(2 * len(keys.RUNNING)):
+        if shard == len(keys.RUNNING) or len(found) == limit:
+            break
+        entries, after = stack.rows.index(
+            "queue", keys.RUNNING[shard], after=after, limit=limit - len(found)
+        )
+        shard += after is None
+        wanted = [entry.key for entry in entries if entry.key.pk.startswith(keys.TASK_PREFIX)]
+        found += [
+            task
+            for task in records.get_many(stack, Task, wanted)
+            if task.status is Status.PROGRESS and type in (None, task.type) and not task.internal
+        ]
+    cursor = None
+    if shard < len(keys.RUNNING):
+        text = f"{shard} {after.at} {after.key.pk} {after.key.sk}" if after else str(shard)
+        cursor = base64.b16encode(text.encode()).decode()
+    return reply({"tasks": stack.each(Presenter(request).task, found), "cursor": cursor})
+
+
+def _place(request: Request) -> tuple[int, Entry | None]:
+    if (cursor := request.cursor(r"(?:[2-7][0-9A-F]){1,400}")) is None:
+        return 0, None
+    shape = r"(1[0-5]|[0-9])(?: ([0-9]{1,18}) (\S{1,300}) (\S{1,9}))?"
+    if (match := re.fullmatch(shape, base64.b16decode(cursor[0]).decode())) is None:
+        raise Invalid("cursor: pass the one from the last page of this list, unchanged.")
+    return int(match[1]), Entry(Key(match[3], match[4]), int(match[2])) if match[2] else None

@@ -1,0 +1,79 @@
+"""Reading types, and changing their live settings."""
+
+from typing import Any
+
+from msgspec import Raw, structs
+from msgspec.structs import replace
+
+from taskmill.engine import register, views, wake
+from taskmill.model.problems import Invalid, NotFound
+from taskmill.model.types import Options, Type
+from taskmill.stack import Stack
+from taskmill.store import records
+from taskmill.web import Reply, Request, reply
+
+
+def list_all(request: Request) -> Reply:
+    if not (found := register.public(request.stack)):
+        # A stack so new that no tick has run yet.
+        register.sync(request.stack)
+        found = register.public(request.stack)
+    return reply({"types": [_show(type) for type in found]})
+
+
+def get(request: Request, name: str) -> Reply:
+    return reply(_show(_named(request.stack, name)))
+
+
+def patch(request: Request, name: str) -> Reply:
+    return reply(_show(configure(request.stack, name, request.json())))
+
+
+def configure(stack: Stack, name: str, value: Any) -> Type:
+    from taskmill.model import documents
+
+    type = _named(stack, name)
+    document = documents.check(documents.SettingsDocument, value)
+    given = document.options()
+    changes = {field: getattr(given, field) for field in document.model_fields_set}
+
+    def decide(old: Type) -> Type:
+        new = replace(old, live=replace(old.live, **changes))
+        return register.with_recheck(old, new, stack.clock.now())
+
+    written = records.change(stack, type, decide) or type
+    if written.due is not None:
+        wake.about(stack, written)
+    return written
+
+
+def _named(stack: Stack, name: str) -> Type:
+    try:
+        found = register.find(stack, name)
+    except Invalid as refusal:
+        raise NotFound(str(refusal)) from None
+    return records.reload(stack, found) or found
+
+
+def _show(type: Type) -> views.View:
+    """The settings in force stand at the top; `defaults` and `live` say where they come from."""
+    return {
+        "name": type.name,
+        "protocol": type.protocol,
+        "input_schema": Raw(type.input_schema or "null"),
+        **_spelled(structs.asdict(type.policy())),
+        "defaults": _given(type.defaults),
+        "live": _given(type.live),
+        "error": type.error,
+    }
+
+
+def _given(options: Options) -> views.View:
+    return _spelled(options.given())
+
+
+def _spelled(settings: dict[str, Any]) -> views.View:
+    """Encoding leaves a struct's defaults out, and users should see all of a backoff."""
+    return settings | (
+        {"backoff": structs.asdict(settings["backoff"])} if "backoff" in settings else {}
+    )

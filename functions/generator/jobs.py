@@ -1,0 +1,84 @@
+"""Submitting a job."""
+
+import hashlib
+from typing import Any
+
+from msgspec.structs import replace
+
+from taskmill import jsontext, times
+from taskmill.engine import plan, split, submit, views
+from taskmill.engine.agenda import Agenda
+from taskmill.model import documents
+from taskmill.model.base import Record
+from taskmill.model.events import Part
+from taskmill.model.jobs import ID_LENGTH, Job, derived_id
+from taskmill.model.problems import Invalid
+from taskmill.stack import Stack, micros, spell
+from taskmill.store import jobs, payloads
+from taskmill.web import Reply, Request, reply
+
+SPLIT_SECONDS = 1
+"""How long the caller waits for rows. The scheduler splits the rest."""
+
+UPLOAD_SECONDS = 3600
+KEY_LENGTH = 255
+
+
+def post(request: Request) -> Reply:
+    stack, value = request.stack, request.json()
+    if request.choice("dry_run", ["true", "false"]) == "true":
+        planned = plan.plan(stack, documents.check_job(value), stack.token(ID_LENGTH))
+        job = planned.draft.job
+        return reply(
+            {"steps": job.steps, "tasks": job.total, "edges": planned.edges, "depth": planned.depth}
+        )
+    return answer(request, *create(stack, value, request.header("idempotency-key")))
+
+
+def answer(request: Request, job: Job, is_new: bool) -> Reply:
+    view = views.of_job(request.stack, job, request.base_url)
+    return reply(view, 201 if is_new else 200, {"Location": f"/v1/jobs/{job.id}"})
+
+
+def create(stack: Stack, value: Any, idempotency_key: str | None) -> tuple[Job, bool]:
+    """The job, and whether this call made it."""
+    job_id, digest, job, is_new = stack.token(ID_LENGTH), "", None, False
+    if idempotency_key is not None:
+        if not 1 <= len(idempotency_key) <= KEY_LENGTH:
+            raise Invalid(f"Idempotency-Key: must have 1 to {KEY_LENGTH} characters.")
+        job_id = derived_id("key", idempotency_key)
+        digest = spell(hashlib.sha256(jsontext.dump(value, sort_keys=True)).digest(), 20)
+        # Before any check: a repeat gets its job even if the document would be refused by now.
+        job = jobs.get(stack, job_id)
+    if job is None:
+        draft = plan.plan(stack, documents.check_job(value), job_id).draft
+        job, is_new = accept(stack, draft._replace(job=replace(draft.job, digest=digest)))
+    if job.digest != digest:
+        raise Invalid(f"Idempotency-Key: job {job.id} has this key and a different document.")
+    return job, is_new
+
+
+def accept(stack: Stack, draft: submit.Draft) -> tuple[Job, bool]:
+    job, is_new = submit.commit(stack, draft)
+    if is_new:
+        agenda = Generator(stack, alone=True, seconds=SPLIT_SECONDS)
+        agenda.follow(job)
+        agenda.finish()
+    return job, is_new
+
+
+class Generator(Agenda):
+    def takes(self, record: Record) -> bool:
+        return isinstance(record, Job) and record.phase == "split"
+
+    def advance(self, record: Record, part: Part | None) -> None:
+        assert isinstance(record, Job)
+        split.split_job(self, record, part)
+
+
+def post_upload(request: Request) -> Reply:
+    stack = request.stack
+    upload_id = stack.token(26)
+    url = stack.blobs.url(payloads.upload_name(upload_id), "PUT", UPLOAD_SECONDS)
+    expires_at = times.show(stack.clock.now() + micros(UPLOAD_SECONDS))
+    return reply({"id": upload_id, "url": url, "expires_at": expires_at}, 201)

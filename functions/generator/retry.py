@@ -1,0 +1,105 @@
+"""Retrying a job: a new job with the same graph, which keeps what need not run again."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from taskmill.engine import split, submit
+from taskmill.model.base import Status
+from taskmill.model.jobs import Job, derived_id
+from taskmill.model.problems import Conflict
+from taskmill.model.tasks import Batch, Edge, Step, Task
+from taskmill.ports import NoSuchBlob
+from taskmill.stack import Stack
+from taskmill.store import jobs, keys, payloads, tasks
+from taskmill.web import Reply, Request
+
+from .jobs import accept, answer
+
+SUBMITTED = "job_steps ordinal step type priority options after next when input links key key_from"
+"""The fields of a step that come from the job document."""
+
+
+def post(request: Request, id: str) -> Reply:
+    return answer(request, *retry(request.stack, jobs.named(request.stack, id)))
+
+
+def retry(stack: Stack, old: Job) -> tuple[Job, bool]:
+    if not old.status.final:
+        raise Conflict(f"Job {old.id} is still open. Wait for it to end, or cancel it.")
+    job_id = derived_id("retry", old.ref)
+    if (existing := jobs.get(stack, job_id)) is not None:
+        return existing, False
+    firsts = range(0, old.steps, keys.PAGE)
+    pages = stack.each(lambda first: tasks.step_page(stack, old.ref, first, old.steps), firsts)
+    steps = [step for page in pages for step in page]
+    if len(steps) < old.steps:
+        raise Conflict(f"Job {old.id} cannot be retried: one of its steps cannot be read.")
+    job = replace(
+        submit.new_job(stack, job_id),
+        name=old.name,
+        labels=old.labels,
+        webhook=old.webhook,
+        roots=old.roots,
+        retry_of=old.ref,
+    )
+    # Blobs expire with the job that wrote them, so the new job gets its own copies.
+    with suppress(NoSuchBlob):
+        source, target = (payloads.blob_name(it.ref, payloads.PACK) for it in (old, job))
+        stack.blobs.copy(source, target)
+    stale = _downstream(stack, steps)
+    fresh = [_fresh(stack, step, job, keep=step.ordinal not in stale) for step in steps]
+    return accept(stack, submit.with_steps(job, fresh, payloads.Pack("plan")))
+
+
+def _downstream(stack: Stack, steps: list[Step]) -> set[int]:
+    """The steps after any that has a task to run again."""
+    edges = stack.each(lambda it: payloads.load_list(stack, it.job_ref, it.next, Edge), steps)
+    todo = [
+        step.ordinal
+        for step in steps
+        if step.status is not Status.SUCCESS
+        or (isinstance(step, Batch) and step.counts and step.counts.failed)
+    ]
+    found: set[int] = set()
+    while todo:
+        new = {edge.ordinal for edge in edges[todo.pop()]} - found
+        found |= new
+        todo += new
+    return found
+
+
+def _fresh(stack: Stack, old: Step, job: Job, *, keep: bool) -> Step:
+    """The step as it was submitted, but for the new job."""
+    common = {name: getattr(old, name) for name in SUBMITTED.split()} | {
+        "job_ref": job.ref,
+        "created_at": job.created_at,
+        "origin": old.origin or old.job_ref,
+        "held": True,
+    }
+    if isinstance(old, Task):
+        task = Task(**common)
+        return split.keeping(task, old) if keep and old.status is Status.SUCCESS else task
+    batch = Batch(
+        **common,
+        lanes=old.lanes,
+        tolerated=old.tolerated,
+        items_from=old.items_from,
+        items=old.items,
+        upload=old.upload and _copy_upload(stack, old.upload),
+        # A batch that never got its rows passes on what it would have kept.
+        inherits=(old.inherits if old.size is None else old.job_ref) if keep else None,
+    )
+    if batch.dynamic:
+        return batch
+    return replace(
+        batch, phase="open", size=old.size, chunks=old.chunks, chunk_count=old.chunk_count
+    )
+
+
+def _copy_upload(stack: Stack, upload_id: str) -> str:
+    """If it is gone, the step says so when its turn comes."""
+    copy_id = stack.token(26)
+    with suppress(NoSuchBlob):
+        stack.blobs.copy(payloads.upload_name(upload_id), payloads.upload_name(copy_id))
+    return copy_id

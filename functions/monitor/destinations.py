@@ -1,0 +1,115 @@
+"""What Lambda says of an invocation: a crash for any handler, and every outcome of a plain one."""
+
+from typing import Any, NamedTuple
+
+from taskmill import jsontext
+from taskmill.engine import report, wake
+from taskmill.lifecycle import attempts
+from taskmill.lifecycle.attempts import Failed, Outcome
+from taskmill.model import events
+from taskmill.model.base import Status, error
+from taskmill.model.tasks import Task
+from taskmill.ports import Unavailable
+from taskmill.stack import Stack
+from taskmill.store import records, tasks
+
+
+class Fault(NamedTuple):
+    """How a function failed, in the fields that Lambda's runtimes use."""
+
+    type: str
+    message: str
+    trace: str | None
+
+    @classmethod
+    def of(cls, payload: Any) -> "Fault":
+        fields = payload if isinstance(payload, dict) else {}
+        lines = fields.get("stackTrace") or fields.get("trace")
+        trace = "\n".join(str(line).rstrip() for line in lines) if isinstance(lines, list) else None
+        return cls(str(fields.get("errorType") or ""), str(fields.get("errorMessage") or ""), trace)
+
+    @property
+    def is_death(self) -> bool:
+        """Lambda's own verdict on a timeout, an exit or a lack of memory, not the code's."""
+        deaths = ("", "Sandbox.Timedout", "Runtime.ExitError", "Runtime.OutOfMemory")
+        return self.type in deaths
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.type, self.message))) or "no cause was given"
+
+
+def receive(stack: Stack, record: dict[str, Any]) -> None:
+    sent = record["requestPayload"]
+    # A function may have other callers too, and their records are not ours.
+    if not isinstance(sent, dict):
+        return
+    if isinstance(about := sent.get("taskmill"), dict) and "task_id" in about:
+        changed = _plain(stack, record, str(about["task_id"]), about.get("attempt"))
+    elif {"version", "task", "policy"} <= sent.keys():
+        changed = _sdk(stack, record, events.decode(sent, events.Dispatch))
+    else:
+        return
+    if changed is not None:
+        wake.about(stack, changed)
+
+
+def _fault(record: dict[str, Any]) -> Fault | None:
+    """None if the function never ran: the event grew too old, or concurrency is set to zero."""
+    if not (record.get("responseContext") or {}).get("functionError"):
+        return None
+    return Fault.of(record.get("responsePayload"))
+
+
+def _sdk(stack: Stack, record: dict[str, Any], dispatch: events.Dispatch) -> Task | None:
+    context, fault = record["requestContext"], _fault(record)
+    if context.get("condition") == "Success":
+        return None
+    attempt, policy, jitter = dispatch.task.attempt, dispatch.policy, stack.chance.random()
+
+    def decide(task: Task) -> Task | None:
+        at = stack.moment()
+        if not task.is_running(attempt):
+            return None
+        if not task.nonce and (fault is None or fault.type == Unavailable.__name__):
+            return attempts.undelivered(task, attempt, at)
+        if not task.nonce:
+            cause = error("undeliverable", f"The function failed before the handler began: {fault}")
+            return attempts.false_start(task, attempt, cause, policy, at, jitter)
+        # The record may be of a duplicate, or of a crash after the task was deferred.
+        if fault is None or task.request_id != context.get("requestId") or task.deferred_seconds:
+            return None
+        return attempts.zombie(
+            task, error("zombie", f"The handler died: {fault}"), policy, at, jitter
+        )
+
+    changed = records.change(stack, records.reload(stack, dispatch.task), decide)
+    if changed is not None and changed.status is not Status.PROGRESS:
+        report.observe(stack, changed)
+    return changed
+
+
+def _plain(stack: Stack, record: dict[str, Any], task_id: str, attempt: Any) -> Task | None:
+    task = tasks.get_task(stack, task_id)
+    if task is None or not task.is_running(attempt):
+        return None
+    policy = report.policy_of(stack, task)
+    if record["requestContext"].get("condition") == "Success":
+        outcome = _returned(stack, task, record.get("responsePayload"))
+    elif (fault := _fault(record)) is None:
+        return records.change(
+            stack, task, lambda it: attempts.undelivered(it, attempt, stack.moment())
+        )
+    elif fault.is_death:
+        cause = error("zombie", f"The handler died: {fault}")
+        outcome = Failed(cause, retry=policy.on_zombie == "retry")
+    else:
+        retry = fault.type != "PermanentError"
+        outcome = report.failed(stack, task, "handler_error", str(fault), fault.trace, retry=retry)
+    return report.report(stack, task, outcome, policy, record["requestContext"].get("requestId"))
+
+
+def _returned(stack: Stack, task: Task, value: Any) -> Outcome:
+    try:
+        return report.succeeded(stack, task, jsontext.dump(value))
+    except (ValueError, RecursionError) as cause:
+        return Failed(error("invalid_result", f"The result is not JSON: {cause}"), retry=False)

@@ -1,0 +1,1 @@
+"""Sequences of writes that several roles need. Each is safe to repeat, and to stop anywhere."""

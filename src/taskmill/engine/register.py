@@ -1,0 +1,133 @@
+"""Copying the registry's entries into type rows, which every function can afford to read."""
+
+import hashlib
+import re
+
+from msgspec.structs import replace
+
+from taskmill import jsontext
+from taskmill.engine import wake
+from taskmill.model import bounds, events
+from taskmill.model.base import clip
+from taskmill.model.problems import Invalid, nearest, quoted
+from taskmill.model.types import Options, Type
+from taskmill.ports import NoSuchFunction, Unavailable
+from taskmill.stack import Stack, spell
+from taskmill.store import records, types
+
+
+def sync(stack: Stack) -> None:
+    # Rows first: a type that another copy adds meanwhile must not look as if it was removed.
+    known = {type.name: type for type in types.every(stack)}
+    entries = stack.registry.entries()
+    for name in sorted(known.keys() | entries.keys()):
+        if not re.fullmatch(bounds.NAME_PATTERN, name):
+            continue
+        try:
+            entry = entries.get(name)
+            if entry is None and known[name].function:
+                entry = stack.registry.entry(name)
+            _copy(stack, known.get(name) or Type(name=name), entry)
+        except Unavailable as error:
+            stack.observer.error("A type was not refreshed", error, type=name)
+
+
+def find(stack: Stack, name: str) -> Type:
+    """A type that jobs may use, even one registered since the last tick. Raises `Invalid`."""
+    found = None
+    if re.fullmatch(bounds.NAME_PATTERN, name) and not name.startswith(bounds.RESERVED_PREFIX):
+        found = types.cached(stack, name)
+        if (found is None or not found.function) and (entry := stack.registry.entry(name)):
+            found = _copy(stack, found or Type(name=name), entry)
+    if found and found.function:
+        return found
+    if found and found.error:
+        raise Invalid(f"type {quoted(name)} is registered wrongly. {found.error}")
+    raise Invalid(f"unknown type {quoted(name)}.{nearest(name, (t.name for t in public(stack)))}")
+
+
+def public(stack: Stack) -> list[Type]:
+    return [
+        type
+        for type in types.every(stack)
+        if (type.function or type.error) and not type.name.startswith(bounds.RESERVED_PREFIX)
+    ]
+
+
+def _copy(stack: Stack, old: Type, entry: str | None) -> Type | None:
+    if entry is None:
+        new = replace(old, function="", source="", error=None)
+    else:
+        try:
+            new = _read(stack, old, entry)
+        except (Invalid, ValueError, NoSuchFunction, Unavailable) as error:
+            if isinstance(error, Unavailable) and old.function:
+                raise
+            # What worked before goes on working, and the next tick tries again.
+            new = replace(old, source="", error=clip(str(error), 1000))
+    if new == old:
+        return old
+    won, current = records.write(stack, with_recheck(old, new, stack.clock.now()))
+    if won and current and current.due is not None:
+        wake.about(stack, current)
+    return current
+
+
+def with_recheck(old: Type, new: Type, now: int) -> Type:
+    """Index the type in the same write, if the change may let parked tasks go."""
+
+    def flow(type: Type) -> tuple[object, ...]:
+        policy = type.policy()
+        limits = policy.max_concurrency, policy.key_concurrency, policy.rate_per_second
+        return bool(type.function), policy.paused, *limits
+
+    if not old.updated_at or flow(old) == flow(new):
+        return new
+    return replace(new, due=now, recheck_from="")
+
+
+def _read(stack: Stack, old: Type, entry: str) -> Type:
+    value = jsontext.parse(entry, bounds.DEPTH)
+    if not isinstance(value, dict) or not isinstance(value.get("function"), str):
+        raise Invalid('Its entry must be a JSON object with a "function".')
+    function = stack.registry.function(value["function"])
+    source = spell(hashlib.sha256(f"{function.revision} {entry}".encode()).digest(), 16)
+    if source == old.source:
+        return old
+
+    # Imported late: on most ticks nothing has changed, and pydantic is slow to load.
+    from taskmill.model import documents
+
+    declared = documents.check(documents.EntryDocument, value)
+    defaults, schema = declared.options().given(), declared.input_schema
+    if declared.protocol == "sdk":
+        reply = stack.registry.call(declared.function, jsontext.dump(events.DESCRIBE))
+        answer = jsontext.parse(reply, bounds.DEPTH)
+        if not isinstance(answer, dict) or "taskmill" not in answer:
+            raise Invalid('Its function has no @handler. Register it with "protocol": "plain".')
+        described = documents.check(documents.DescriptionDocument, answer["taskmill"])
+        defaults = described.options().given() | defaults
+        schema = described.input_schema if schema is None else schema
+    return replace(
+        old,
+        function=declared.function,
+        protocol=declared.protocol,
+        function_timeout_seconds=function.timeout_seconds,
+        input_schema=None if schema is None else _checked_schema(schema),
+        defaults=Options(**defaults),
+        source=source,
+        error=None,
+    )
+
+
+def _checked_schema(schema: object) -> str:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    text = jsontext.dump(schema)
+    if len(text) > bounds.SCHEMA_BYTES:
+        raise Invalid(f"input_schema: it has {len(text):,} bytes, and the limit is 100 KB.")
+    try:
+        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)  # type: ignore[arg-type]
+    except SchemaError as error:
+        raise Invalid(f"input_schema: {error.message}") from None
+    return text.decode()

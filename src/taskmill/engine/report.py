@@ -1,0 +1,76 @@
+"""Ending an attempt, whoever brings the news: the SDK, a callback, a destination or the scheduler."""
+
+from msgspec.structs import replace
+
+from taskmill.lifecycle import attempts
+from taskmill.lifecycle.attempts import Failed, Outcome, Succeeded
+from taskmill.model import bounds
+from taskmill.model.base import Code, Status, clip, error
+from taskmill.model.tasks import Task
+from taskmill.model.types import Policy, Type
+from taskmill.stack import Stack
+from taskmill.store import payloads, records, types
+
+TRACEBACK_BYTES = 16_000
+
+
+def policy_of(stack: Stack, task: Task) -> Policy:
+    return (types.cached(stack, task.type) or Type(name=task.type)).policy(task.options)
+
+
+def succeeded(stack: Stack, task: Task, result: bytes) -> Outcome:
+    if len(result) > bounds.RESULT_BYTES:
+        message = f"The result has {len(result):,} bytes, and the limit is 50 MB."
+        return Failed(error("invalid_result", message), retry=False)
+    return Succeeded(payloads.save(stack, task.job_ref, result, payloads.INLINE_RESULT))
+
+
+def failed(
+    stack: Stack, task: Task, code: Code, message: str, traceback: str | None, *, retry: bool
+) -> Outcome:
+    saved = None
+    if traceback:
+        if len(traceback) > TRACEBACK_BYTES // 2:
+            traceback = (
+                f"{traceback[: TRACEBACK_BYTES // 4]}\n…\n{traceback[-TRACEBACK_BYTES // 4 :]}"
+            )
+        text = clip(traceback, TRACEBACK_BYTES).encode()
+        saved = payloads.save(stack, task.job_ref, text, payloads.INLINE_SHARED)
+    return Failed(error(code, message, saved), retry)
+
+
+def report(
+    stack: Stack, task: Task, outcome: Outcome, policy: Policy, request_id: str | None = None
+) -> Task | None:
+    """The task as written, or None if `task.attempt` is no longer the current attempt."""
+    jitter = stack.chance.random()
+
+    def decide(it: Task) -> Task | None:
+        it = replace(it, request_id=request_id) if request_id else it
+        return attempts.conclude(it, task.attempt, outcome, policy, stack.moment(), jitter)
+
+    written = records.change(stack, task, decide)
+    if written is not None:
+        observe(stack, written)
+    return written
+
+
+def observe(stack: Stack, task: Task) -> None:
+    """Count an attempt's end. Only one that did not succeed is worth the price of a log line."""
+    if task.status is Status.SUCCESS:
+        stack.observer.count("Succeeded", task.type)
+    elif task.error is not None and task.status is not Status.CANCELLED:
+        stack.observer.count("Zombies" if task.error.code == "zombie" else "Failed", task.type)
+        stack.observer.log(
+            "Attempt failed", **about(task), code=task.error.code, status=task.status
+        )
+
+
+def about(task: Task) -> dict[str, object]:
+    """The fields by which logs name an attempt."""
+    return {
+        "job_id": task.job_id,
+        "task_id": str(task.id),
+        "type": task.type,
+        "attempt": task.attempt,
+    }

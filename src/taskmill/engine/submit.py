@@ -1,0 +1,65 @@
+"""Accepting a job. The insert of its row is the only commit: before it, nothing can run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from taskmill.model.jobs import NONCE_LENGTH, Job
+from taskmill.model.tasks import Batch, Step
+from taskmill.stack import DAY, SECOND, Stack
+from taskmill.store import jobs, payloads, records
+
+INLINE_PLAN = 2500
+LIVE_BATCHES = 50
+
+
+class Draft(NamedTuple):
+    job: Job
+    steps: Sequence[Step]
+    pack: payloads.Pack
+
+
+def new_job(stack: Stack, job_id: str) -> Job:
+    at, settings = stack.moment(), stack.settings
+    deadline = at.now + round(settings.max_job_days * DAY)
+    # The extra day is for the sweep, as a job that expires ends a little after its deadline.
+    last_day = deadline + round(settings.retention_days * DAY) + DAY
+    return Job(
+        id=job_id,
+        nonce=stack.token(NONCE_LENGTH),
+        created_at=at.now,
+        deadline=deadline,
+        expires_at=(last_day + jobs.AFTERLIFE) // SECOND,
+        steps=0,
+        total=0,
+        roots="[]",
+    )
+
+
+def with_steps(job: Job, steps: Sequence[Step], pack: payloads.Pack) -> Draft:
+    batches = [step for step in steps if isinstance(step, Batch)]
+    job = replace(
+        job,
+        steps=len(steps),
+        total=len(steps) + sum(batch.size - 1 for batch in batches if batch.size is not None),
+        batches=tuple(batch.ordinal for batch in batches[:LIVE_BATCHES]),
+    )
+    return Draft(job, [replace(step, expires_at=job.expires_at) for step in steps], pack)
+
+
+def commit(stack: Stack, draft: Draft) -> tuple[Job, bool]:
+    """Returns the job that has this id, and whether it is the draft's."""
+    job, steps, pack = draft
+    plan = msgspec.json.encode(steps)
+    job = replace(job, plan=tuple(steps) if len(plan) <= INLINE_PLAN else pack.span(plan))
+    pack.store(stack, job.ref)
+    seen = 0
+    while True:
+        _, current = records.write(stack, replace(job, updated_at=seen, due=stack.moment().soon))
+        if current is not None and jobs.is_kept(current, stack.clock.now()):
+            if current.nonce == job.nonce:
+                stack.observer.log("Job accepted", job_id=job.id, tasks=job.total)
+            return current, current.nonce == job.nonce
+        seen = current.updated_at if current else 0

@@ -1,0 +1,109 @@
+"""Records as the API shows them. Payloads are embedded as they are stored, never parsed."""
+
+from typing import Any
+
+from msgspec import Raw
+
+from taskmill import times
+from taskmill.model.base import ONE, Counts, Error, Status
+from taskmill.model.jobs import Job, Schedule
+from taskmill.model.tasks import Batch, Step, Task, TaskId
+from taskmill.stack import Stack
+from taskmill.store import payloads, tallies, tasks
+
+View = dict[str, Any]
+
+INLINE_RESULT = 256 * 1024
+
+
+def of_counts(total: int, counts: Counts) -> View:
+    total += counts.extra
+    return {
+        "total": total,
+        "open": total - counts.finished,
+        "succeeded": counts.succeeded,
+        "failed": counts.failed,
+        "cancelled": counts.cancelled,
+        "skipped": counts.skipped,
+    }
+
+
+def of_error(error: Error | None) -> View | None:
+    return None if error is None else {"code": error.code, "message": error.message}
+
+
+def of_result(stack: Stack, step: Step | None, base_url: str, most: int = INLINE_RESULT) -> View:
+    if not isinstance(step, Task) or step.status is not Status.SUCCESS:
+        return {"result": None}
+    if payloads.size(step.result) > most:
+        return {"result_url": f"{base_url}/v1/tasks/{step.id}/result"}
+    return {"result": Raw(tasks.read_result(stack, step))}
+
+
+def step_counts(stack: Stack, step: Step, most_rows: int = tallies.READ_ROWS) -> Counts:
+    """What has finished of a step, with `extra` relative to its share of the job's first total."""
+    if isinstance(step, Task):
+        return ONE.get(step.status, Counts())
+    if step.counts is not None:
+        return step.counts
+    if step.size is None or step.held:
+        return Counts()
+    counts = tallies.read(stack, tallies.of_items(step), most_rows).counts
+    return counts._replace(extra=step.size - 1 if step.dynamic else 0)
+
+
+def _progress(stack: Stack, job: Job, most_rows: int) -> Counts:
+    if job.counts is not None:
+        return job.counts
+    if job.phase == "split":
+        return Counts()
+    progress = tallies.read(stack, tallies.of_steps(job.ref, job.steps), most_rows)
+    batches = tasks.get_steps(stack, job.ref, [it for it in job.batches if it in progress.open])
+    active = sum(not batch.held for batch in batches)
+    share = (most_rows + 1 - progress.rows_read - len(batches)) // max(active, 1)
+    parts = stack.each(lambda batch: step_counts(stack, batch, share), batches)
+    return tallies.total([progress.counts, *parts])
+
+
+def of_job(stack: Stack, job: Job, base_url: str, *, brief: bool = False) -> View:
+    """`brief` is for lists: a large job's counts may lag further, and a large result is a link."""
+    view = {
+        "id": job.id,
+        "status": job.status,
+        "name": job.name,
+        "labels": job.labels,
+        "created_at": times.show(job.created_at),
+        "run_at": times.show(job.run_at or None),
+        "finished_at": times.show(job.finished_at),
+        "retry_of": job.retry_of and job.retry_of.partition("-")[0],
+        "cancel_requested": job.stop == "cancelled",
+        "steps": job.steps,
+        "counts": of_counts(job.total, _progress(stack, job, 34 if brief else tallies.READ_ROWS)),
+    }
+    task = None
+    if job.steps == 1 and not job.batches and job.status.final:
+        task = tasks.get(stack, TaskId(job.ref, 0))
+    return view | of_result(
+        stack, task, base_url, payloads.INLINE_RESULT if brief else INLINE_RESULT
+    )
+
+
+def of_schedule(schedule: Schedule) -> View:
+    return {
+        "name": schedule.name,
+        "cron": schedule.cron,
+        "timezone": schedule.timezone,
+        "job": Raw(schedule.job),
+        "overlap": schedule.overlap,
+        "misfire": schedule.misfire,
+        "paused": schedule.paused,
+        "next_run_at": times.show(schedule.next_at, "seconds"),
+        "last_run_at": times.show(schedule.last_run_at, "seconds"),
+        "last_job_id": schedule.last_job_id,
+        "last_error": schedule.last_error,
+    }
+
+
+def total_of(step: Step) -> int:
+    """The step's share of its job's first total."""
+    return step.size or 0 if isinstance(step, Batch) and not step.dynamic else 1

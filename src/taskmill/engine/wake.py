@@ -1,0 +1,45 @@
+"""Wake-ups. They only give speed: whatever one names is in the index too, so none may fail."""
+
+from collections.abc import Sequence
+
+from taskmill.model import events
+from taskmill.model.base import Record
+from taskmill.model.events import Look, Wake
+from taskmill.model.tasks import Task
+from taskmill.ports import FORMAT, NoSuchFunction, Unavailable
+from taskmill.stack import SECOND, Stack
+from taskmill.store import keys
+
+LOOKS_PER_EVENT = 100
+LOOKAHEAD_TICKS = 2
+"""A tick sets timers this far ahead. It is two, as EventBridge fires anywhere in its minute."""
+
+
+def send(stack: Stack, event: Wake, function: str | None = None) -> None:
+    try:
+        stack.invoker.invoke(function or stack.settings.scheduler_function, events.encode(event))
+    except (Unavailable, NoSuchFunction) as error:
+        stack.observer.error("A wake-up was not sent; a tick will take over", error)
+
+
+def about(stack: Stack, record: Record) -> None:
+    """Have the scheduler look at a record that was just written."""
+    snapshot = record if isinstance(record, Task) else None
+    send(stack, Wake(version=FORMAT, looks=(Look(keys.of(record), snapshot=snapshot),)))
+
+
+def now(stack: Stack, looks: Sequence[Look]) -> None:
+    for start in range(0, len(looks), LOOKS_PER_EVENT):
+        send(stack, Wake(version=FORMAT, looks=tuple(looks[start : start + LOOKS_PER_EVENT])))
+
+
+def at(stack: Stack, looks: Sequence[Look], time: int) -> None:
+    """A timer, unless the time is so far off that a tick will set one."""
+    wait = time - stack.clock.now()
+    if wait > min(LOOKAHEAD_TICKS * stack.settings.tick, 900 * SECOND):
+        return
+    event = Wake(version=FORMAT, looks=tuple(looks), at=time)
+    try:
+        stack.timers.set(events.encode(event), max(wait, 0) / SECOND)
+    except (Unavailable, NoSuchFunction) as error:
+        stack.observer.error("A timer was not set; a tick will take over", error)

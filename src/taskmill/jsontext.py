@@ -1,0 +1,143 @@
+"""Users' JSON, kept exact: big integers, every float, NUL and unpaired surrogates all survive.
+
+`select` and `elements` slice text that `dump` wrote, so a large result is never built in memory.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+_SCAN = json.JSONDecoder().raw_decode
+_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
+
+
+class TooDeep(ValueError):
+    pass
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"the number {text[:40]} is too large for a float")
+    return number
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def parse(data: str | bytes, max_depth: int) -> Any:
+    """Strict JSON from outside. Raises `ValueError`."""
+    try:
+        value = json.loads(data, parse_float=_finite, parse_constant=_refuse)
+    except RecursionError:
+        raise TooDeep(f"it is nested more than {max_depth} deep") from None
+    level = [value]
+    for _ in range(max_depth):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+        ]
+        if not level:
+            return value
+    if any(isinstance(inner, dict | list) for inner in level):
+        raise TooDeep(f"it is nested more than {max_depth} deep")
+    return value
+
+
+def dump(
+    value: Any, *, sort_keys: bool = False, default: Callable[[Any], Any] | None = None
+) -> bytes:
+    """Compact JSON on one line. An unpaired surrogate leaves as the escape that JSON has for it."""
+    text = json.dumps(
+        value,
+        ensure_ascii=False,
+        allow_nan=False,
+        separators=(",", ":"),
+        sort_keys=sort_keys,
+        default=default,
+    )
+    return text.encode(errors="backslashreplace")
+
+
+def tokens(pointer: str) -> list[str]:
+    """The parts of an RFC 6901 JSON Pointer."""
+    if pointer[:1] not in ("", "/") or re.search(r"~(?![01])", pointer):
+        raise ValueError('must be a JSON Pointer, like "/body/id"')
+    return [part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:]]
+
+
+def position(token: str) -> int | None:
+    """The list index that a pointer's part spells, if any."""
+    return int(token) if _INDEX.fullmatch(token) else None
+
+
+def _locate(text: str, path: Sequence[str]) -> int | None:
+    """Where the value at `path` starts."""
+    at = 0
+    for token in path:
+        if text[at] == "{":
+            name = dump(token).decode("latin-1") + ":"
+            while text[at] != "}" and text[at + 1] != "}" and not text.startswith(name, at + 1):
+                at = _SCAN(text, _SCAN(text, at + 1)[1] + 1)[1]
+            if text[at] == "}" or text[at + 1] == "}":
+                return None
+            at += 1 + len(name)
+        elif text[at] == "[" and text[at + 1] != "]" and (index := position(token)) is not None:
+            for _ in range(index):
+                at = _SCAN(text, at + 1)[1]
+                if text[at] == "]":
+                    return None
+            at += 1
+        else:
+            return None
+    return at
+
+
+def select(data: bytes, path: Sequence[str]) -> bytes | None:
+    """What `path` points to, or None if there is nothing."""
+    if not path:
+        return data
+    # JSON's structure is ASCII, so one character for each byte makes offsets agree.
+    text = data.decode("latin-1")
+    start = _locate(text, path)
+    return None if start is None else data[start : _SCAN(text, start)[1]]
+
+
+def elements(data: bytes, path: Sequence[str]) -> Iterator[bytes] | None:
+    """The elements of the list that `path` points to, or None if there is no list."""
+    text = data.decode("latin-1")
+    start = _locate(text, path)
+    if start is None or text[start] != "[":
+        return None
+
+    def walk(at: int) -> Iterator[bytes]:
+        while text[at] != "]" and text[at + 1] != "]":
+            end = _SCAN(text, at + 1)[1]
+            yield data[at + 1 : end]
+            at = end
+
+    return walk(start)
+
+
+def place(value: Any, path: Sequence[str], inner: Any) -> Any:
+    """`value`, changed to have `inner` at `path`. Missing objects are made; `-` appends to a list.
+
+    Raises `ValueError` if `value` has no such place.
+    """
+    if not path:
+        return inner
+    value = {} if value is None else value
+    if isinstance(value, dict):
+        value[path[0]] = place(value.get(path[0]), path[1:], inner)
+        return value
+    if isinstance(value, list):
+        index = len(value) if path[0] == "-" else position(path[0])
+        if index is not None and index <= len(value):
+            old = value[index] if index < len(value) else None
+            value[index : index + 1] = [place(old, path[1:], inner)]
+            return value
+    raise ValueError("the input has no such place")

@@ -1,0 +1,194 @@
+"""One attempt of a task: claim, begin, heartbeat, and every way that it can end."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from taskmill.lifecycle import by, postpone
+from taskmill.lifecycle.tasks import end
+from taskmill.model.base import Error, Payload, Status, clip
+from taskmill.model.limits import Hold
+from taskmill.model.tasks import Attempt, Task
+from taskmill.model.types import Backoff, Policy
+from taskmill.stack import SECOND, Moment, micros
+
+HISTORY = 100
+FALSE_STARTS = 5
+PLAIN_START_TICKS = 3
+"""A plain Lambda never says that it began, so its timeout starts this long after its dispatch.
+
+It must exceed the function's MaximumEventAgeInSeconds.
+"""
+
+
+class Succeeded(NamedTuple):
+    result: Payload
+
+
+class Failed(NamedTuple):
+    error: Error
+    retry: bool
+
+
+class Postponed(NamedTuple):
+    """Run again later, without counting towards `max_attempts`."""
+
+    seconds: float
+
+
+Outcome = Succeeded | Failed | Postponed
+
+
+def claim(
+    task: Task, policy: Policy, at: Moment, *, plain: bool, secret: str, hold: Hold | None
+) -> Task:
+    claimed = replace(
+        task,
+        status=Status.PROGRESS,
+        attempt=task.attempt + 1,
+        secret=task.secret or secret,
+        held=False,
+        parked=None,
+        not_before=0,
+        slots=(*task.slots, hold) if hold else task.slots,
+    )
+    return _dispatched(claimed, policy, at, plain)
+
+
+def resent(task: Task, policy: Policy, at: Moment, *, plain: bool) -> Task | None:
+    """The same claim, dispatched again. Whichever event arrives first begins the attempt."""
+    if task.status is not Status.PROGRESS or not task.resend:
+        return None
+    return _dispatched(replace(task, resend=False, resends=task.resends + 1), policy, at, plain)
+
+
+def _dispatched(task: Task, policy: Policy, at: Moment, plain: bool) -> Task:
+    if plain:
+        deadline = at.now + PLAIN_START_TICKS * at.tick + micros(policy.timeout_seconds)
+        return replace(task, started_at=at.now, deadline=deadline, due=at.soon)
+    # Ever more slowly: an event that has not begun is most often queued behind a throttle.
+    return replace(task, deadline=at.now + (2 * at.tick << min(task.resends, 6)), due=at.soon)
+
+
+def undelivered(task: Task, attempt: int, at: Moment) -> Task | None:
+    """The event did not reach the handler. Ask the scheduler to send it again shortly."""
+    if not task.is_running(attempt) or task.nonce or task.resend:
+        return None
+    wait = min(SECOND << min(task.resends, 10), 2 * at.tick)
+    return replace(task, resend=True, started_at=None, due=at.now + wait)
+
+
+def begin(
+    task: Task, attempt: int, policy: Policy, at: Moment, *, nonce: str, request_id: str
+) -> Task | None:
+    if not task.is_running(attempt) or task.nonce:
+        return None
+    deadline = at.now + micros(policy.timeout_seconds)
+    return replace(
+        task,
+        nonce=nonce,
+        request_id=request_id,
+        started_at=at.now,
+        deadline=deadline,
+        resend=False,
+        due=by(task, max(deadline, at.soon)),
+    )
+
+
+def heartbeat(task: Task, attempt: int, policy: Policy, at: Moment) -> Task | None:
+    if not task.is_running(attempt) or task.started_at is None:
+        return None
+    deadline = at.now + micros(task.deferred_seconds or policy.timeout_seconds)
+    return replace(task, deadline=deadline, due=by(task, deadline))
+
+
+def defer(task: Task, attempt: int, seconds: float, at: Moment) -> Task | None:
+    if not task.is_running(attempt):
+        return None
+    deadline = at.now + micros(seconds)
+    return replace(task, deferred_seconds=seconds, deadline=deadline, due=by(task, deadline))
+
+
+def conclude(
+    task: Task, attempt: int, outcome: Outcome, policy: Policy, at: Moment, jitter: float
+) -> Task | None:
+    """End the attempt, if it is still the current one."""
+    if not task.is_running(attempt):
+        return None
+    if isinstance(outcome, Succeeded):
+        return end(replace(task, result=outcome.result), None, at)
+    if isinstance(outcome, Postponed):
+        return _again(task, None, at.now + micros(outcome.seconds), at)
+    task = replace(task, failures=task.failures + 1)
+    if not outcome.retry or task.failures >= policy.max_attempts:
+        return end(task, outcome.error, at)
+    wait = backoff_seconds(policy.backoff, task.failures, jitter)
+    return _again(task, outcome.error, at.now + micros(wait), at)
+
+
+def backoff_seconds(backoff: Backoff, failures: int, jitter: float) -> float:
+    """Up to a quarter over the plain figure; near the cap, the spread lies below the cap."""
+    plain = backoff.initial_seconds * backoff.factor ** (failures - 1)
+    return min(plain * 1.25, backoff.max_seconds) * (0.8 + 0.2 * jitter)
+
+
+def _again(task: Task, error: Error | None, not_before: int, at: Moment) -> Task:
+    ended = Attempt(task.attempt, at.now, task.started_at, task.request_id, error)
+    return replace(
+        task,
+        status=Status.INIT,
+        error=error,
+        past=(*(_brief(attempt) for attempt in task.past[1 - HISTORY :]), ended),
+        not_before=not_before,
+        slots=(),
+        spent=task.slots,
+        nonce="",
+        request_id=None,
+        started_at=None,
+        deadline=None,
+        deferred_seconds=None,
+        resend=False,
+        resends=0,
+        false_starts=0,
+        # Slots must be freed soon, however long the backoff is.
+        due=min(not_before, at.soon) if task.slots else not_before,
+    )
+
+
+def _brief(attempt: Attempt) -> Attempt:
+    """Keeps the row of a task with many attempts small. The traceback still has all the text."""
+    if attempt.error is None:
+        return attempt
+    return replace(attempt, error=replace(attempt.error, message=clip(attempt.error.message, 200)))
+
+
+def zombie(task: Task, error: Error, policy: Policy, at: Moment, jitter: float) -> Task | None:
+    outcome = Failed(error, retry=policy.on_zombie == "retry")
+    return conclude(task, task.attempt, outcome, policy, at, jitter)
+
+
+def false_start(
+    task: Task, attempt: int, error: Error, policy: Policy, at: Moment, jitter: float
+) -> Task | None:
+    """The function failed before it began. Once may be chance; every time, it is broken."""
+    again = undelivered(task, attempt, at)
+    if again is None:
+        return None
+    if task.false_starts + 1 < FALSE_STARTS:
+        return replace(again, false_starts=task.false_starts + 1)
+    return conclude(task, attempt, Failed(error, retry=True), policy, at, jitter)
+
+
+def review(task: Task, policy: Policy, at: Moment, jitter: float) -> Task | None:
+    """The monitor's verdict on a task in PROGRESS."""
+    if task.status is not Status.PROGRESS or task.resend or task.deadline is None:
+        return None
+    if at.now < task.deadline:
+        return postpone(task, task.deadline)
+    if task.started_at is None:
+        return replace(task, resend=True, due=at.now)
+    if task.deferred_seconds is None:
+        message = "The handler was silent past its timeout."
+    else:
+        message = f"No callback came within {task.deferred_seconds:g} seconds."
+    return zombie(task, Error("zombie", message), policy, at, jitter)

@@ -1,0 +1,102 @@
+"""What every record is made of."""
+
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    """Defaults are left out of rows, so a default is part of the stored format too."""
+
+
+class Record(Value, frozen=True, kw_only=True, tag_field="k"):
+    updated_at: int = 0
+    """The version that the next write is conditional on. 0 until the record is stored."""
+    due: int | None = None
+    """Look at this record no later than this. None keeps it out of the index."""
+    expires_at: int | None = None
+    """Epoch seconds."""
+    stamp: str = field(default="", name="w")
+    """Random for each write: after a lost reply, only this tells "I won" from "I lost"."""
+
+
+class Status(StrEnum):
+    INIT = "INIT"
+    PROGRESS = "PROGRESS"
+    SUCCESS = "SUCCESS"
+    FAILURE = "FAILURE"
+    CANCELLED = "CANCELLED"
+    SKIPPED = "SKIPPED"
+
+    @property
+    def final(self) -> bool:
+        return self is not Status.INIT and self is not Status.PROGRESS
+
+
+class Span(Value, frozen=True):
+    """Bytes of one of a job's blobs. The name is relative to the job, so a retry can copy it."""
+
+    name: str = field(name="n")
+    start: int = field(name="s")
+    end: int = field(name="e")
+
+
+Payload = str | Span
+"""JSON text, inline or in a blob. The engine moves it about without parsing it."""
+
+Code = Literal[
+    "handler_error",
+    "zombie",
+    "invalid_input",
+    "invalid_result",
+    "undeliverable",
+    "expired",
+    "upstream_failed",
+    "not_needed",
+    "cancelled",
+]
+
+
+class Error(Value, frozen=True):
+    code: Code
+    message: str
+    traceback: Payload | None = None
+
+
+def clip(text: str, size: int) -> str:
+    """`text` as valid Unicode of about `size` bytes at most, whatever it held."""
+    data = text[: size + 1].encode(errors="backslashreplace")
+    return data[:size].decode(errors="ignore") + ("…" if len(data) > size else "")
+
+
+def error(code: Code, message: str, traceback: Payload | None = None) -> Error:
+    return Error(code, clip(message, 1000), traceback)
+
+
+class Counts(NamedTuple):
+    """Finished tasks by outcome."""
+
+    succeeded: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    skipped: int = 0
+    tolerated: int = 0
+    """Of the failed, those in a batch that succeeded all the same."""
+    extra: int = 0
+    """Tasks beyond the job's total at submission, when a batch of unknown size counted as one."""
+
+    def plus(self, other: "Counts") -> "Counts":
+        return Counts(*map(int.__add__, self, other))
+
+    @property
+    def finished(self) -> int:
+        return self.succeeded + self.failed + self.cancelled + self.skipped
+
+
+ONE = {
+    Status.SUCCESS: Counts(succeeded=1),
+    Status.FAILURE: Counts(failed=1),
+    Status.CANCELLED: Counts(cancelled=1),
+    Status.SKIPPED: Counts(skipped=1),
+}

@@ -1,0 +1,19 @@
+"""The stated limits on input."""
+
+MB = 1024 * 1024
+
+BODY_BYTES = 4 * MB
+DEPTH = 100
+STEPS = 10_000
+EDGES = 100_000
+ITEMS = 100_000
+UPLOAD_BYTES = 500 * MB
+RESULT_BYTES = 50 * MB
+STEP_NAME = 200
+SCHEDULED_JOB_BYTES = 256 * 1024
+SCHEMA_BYTES = 100 * 1024
+EVENT_BYTES = 1_000_000
+SECONDS = 366 * 86_400
+RESERVED_PREFIX = "taskmill."
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+"""Types and schedules: their names appear in URLs and in SSM parameter names."""

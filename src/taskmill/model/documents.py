@@ -1,0 +1,249 @@
+"""What users write: jobs, settings, schedules and callbacks. The only importer of pydantic here."""
+
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+import msgspec
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from taskmill import jsontext, times
+from taskmill.model import bounds
+from taskmill.model.problems import Invalid, nearest, quoted
+from taskmill.model.tasks import When
+from taskmill.model.types import OnZombie, Options, Protocol
+
+
+def _pointer(text: str) -> str:
+    jsontext.tokens(text)
+    return text
+
+
+def _time(text: str) -> str:
+    times.parse(text)
+    return text
+
+
+def _label(name: str) -> str:
+    if name.startswith(bounds.RESERVED_PREFIX):
+        raise ValueError(f"labels that start with {quoted(bounds.RESERVED_PREFIX)} are reserved")
+    if ":" in name:
+        raise ValueError("a label's name cannot hold a colon, which ends it in a filter")
+    return name
+
+
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, so 3.0 is 3."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole)]
+Text = Annotated[str, Field(min_length=1, max_length=200)]
+StepName = Annotated[str, Field(min_length=1, max_length=bounds.STEP_NAME)]
+Pointer = Annotated[str, Field(max_length=500), AfterValidator(_pointer)]
+Seconds = Annotated[float, Field(ge=0, le=bounds.SECONDS)]
+Concurrency = Annotated[Whole, Field(ge=1, le=10_000)]
+Labels = Annotated[
+    dict[Annotated[Text, AfterValidator(_label)], Annotated[str, Field(max_length=200)]],
+    Field(max_length=20),
+]
+
+
+class Document(BaseModel):
+    # Each function checks few kinds of document, and building a validator adds to its cold start.
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+class BackoffDocument(Document):
+    initial_seconds: Seconds = 1
+    factor: Annotated[float, Field(ge=1, le=1000)] = 2
+    max_seconds: Seconds = 300
+
+
+class OptionsDocument(Document):
+    max_attempts: Annotated[Whole, Field(ge=1, le=100)] | None = None
+    backoff: BackoffDocument | None = None
+    timeout_seconds: Annotated[float, Field(gt=0, le=bounds.SECONDS)] | None = None
+    on_zombie: OnZombie | None = None
+    batch_concurrency: Concurrency | None = None
+    tolerated_failures: Annotated[Whole, Field(ge=0, le=1_000_000_000)] | None = None
+
+    def options(self) -> Options:
+        given = self.model_fields_set.intersection(Options.__struct_fields__)
+        return msgspec.convert(self.model_dump(include=given), Options) if given else Options()
+
+
+class SettingsDocument(OptionsDocument):
+    paused: bool | None = None
+    max_concurrency: Concurrency | None = None
+    key_concurrency: Concurrency | None = None
+    rate_per_second: Annotated[float, Field(ge=0.00001, le=10_000)] | None = None
+
+
+class DescriptionDocument(SettingsDocument):
+    """What an SDK handler says of itself."""
+
+    input_schema: dict[str, Any] | bool | None = None
+
+
+class EntryDocument(DescriptionDocument):
+    """A type's entry in the registry."""
+
+    function: Annotated[str, Field(min_length=1, max_length=256)]
+    protocol: Protocol = "sdk"
+
+
+class ReferenceDocument(Document):
+    step: StepName
+    path: Pointer = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"step": value} if isinstance(value, str) else value
+
+
+class TaskDocument(OptionsDocument):
+    type: Text
+    input: Any = None
+    items: Annotated[list[Any], Field(max_length=bounds.ITEMS)] | None = None
+    items_upload: Annotated[str, Field(pattern=r"^[a-z2-7]{26}$")] | None = None
+    concurrency_key: Text | None = None
+    concurrency_key_from: Pointer | None = None
+
+
+class StepDocument(TaskDocument):
+    after: Annotated[list[StepName], Field(max_length=bounds.EDGES, fail_fast=True)] = []
+    when: When = "success"
+    input_from: Annotated[dict[Pointer, ReferenceDocument], Field(max_length=bounds.STEPS)] = {}
+    items_from: ReferenceDocument | None = None
+
+    @property
+    def is_batch(self) -> bool:
+        return (self.items, self.items_from, self.items_upload) != (None, None, None)
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> "StepDocument":
+        for rivals in (
+            ("items", "items_from", "items_upload"),
+            ("concurrency_key", "concurrency_key_from"),
+        ):
+            if len(given := [name for name in rivals if getattr(self, name) is not None]) > 1:
+                raise ValueError(f"give only one of {' and '.join(given)}")
+        if self.is_batch and not isinstance(self.input, dict | None):
+            raise ValueError("a batch's input must be an object, which each item is merged over")
+        return self
+
+
+class WebhookDocument(Document):
+    url: Annotated[str, Field(max_length=2000)]
+
+
+class JobOptionsDocument(Document):
+    name: Annotated[str, Field(max_length=200)] | None = None
+    labels: Labels = {}
+    priority: Annotated[Whole, Field(ge=0, le=9)] = 5
+    delay_seconds: Seconds | None = None
+    run_at: Annotated[str, Field(max_length=64), AfterValidator(_time)] | None = None
+    webhook: WebhookDocument | None = None
+
+    @model_validator(mode="after")
+    def _one_time(self) -> "JobOptionsDocument":
+        if self.delay_seconds is not None and self.run_at is not None:
+            raise ValueError("give only one of delay_seconds and run_at")
+        return self
+
+
+class OneStepDocument(JobOptionsDocument, StepDocument):
+    @property
+    def steps(self) -> dict[str, StepDocument]:
+        return {"main": self}
+
+
+class GraphDocument(JobOptionsDocument):
+    steps: Annotated[dict[StepName, StepDocument], Field(min_length=1)]
+
+
+JobDocument = OneStepDocument | GraphDocument
+
+
+class ScheduleDocument(Document):
+    cron: Annotated[str, Field(max_length=500)]
+    timezone: Text = "UTC"
+    job: dict[str, Any]
+    overlap: Literal["skip", "allow"] = "skip"
+    misfire: Literal["once", "skip"] = "once"
+    paused: bool = False
+
+
+class CallbackDocument(Document):
+    result: Any = None
+    error: str | None = None
+    retry: bool = False
+    heartbeat: bool = False
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> "CallbackDocument":
+        if ("result" in self.model_fields_set) + (self.error is not None) + self.heartbeat != 1:
+            raise ValueError('give exactly one of "result", "error" and "heartbeat": true')
+        return self
+
+
+D = TypeVar("D", bound=Document)
+
+
+def check(kind: type[D], value: Any) -> D:
+    """`value` as a document. Raises `Invalid`, naming the first few faults and their places."""
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        faults = error.errors(include_url=False, include_input=False)
+        # A misspelt field is often why another is missing, so it comes first.
+        faults.sort(key=lambda fault: fault["type"] != "extra_forbidden")
+        more = f" And {len(faults) - 3} more." if len(faults) > 3 else ""
+        raise Invalid(" ".join(_explain(kind, fault) for fault in faults[:3]) + more) from None
+
+
+def check_job(value: Any) -> JobDocument:
+    if not isinstance(value, dict) or "steps" not in value:
+        return check(OneStepDocument, value)
+    if isinstance(steps := value["steps"], dict) and len(steps) > bounds.STEPS:
+        raise Invalid(f"steps: there are {len(steps):,}, and the limit is {bounds.STEPS:,} steps.")
+    if misplaced := sorted(value.keys() & StepDocument.model_fields.keys()):
+        raise Invalid(f'{quoted(misplaced[0])} belongs inside a step when the job has "steps".')
+    return check(GraphDocument, value)
+
+
+def _explain(kind: type[Document], fault: ErrorDetails) -> str:
+    path = list(fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        field = str(path.pop())
+        message = f"unknown field {quoted(field)}.{nearest(field, _fields_at(kind, path))}"
+    elif fault["type"] == "model_type":
+        message = "must be a JSON object."
+    else:
+        message = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
+    place = ".".join(str(part)[: bounds.STEP_NAME] for part in path)
+    return f"{place or 'The document'}: {message}"
+
+
+def _fields_at(kind: type[Document], path: list[int | str]) -> list[str]:
+    """The fields of the document nested at `path`."""
+    parts = iter(path)
+    for part in parts:
+        annotation: Any = kind.model_fields[str(part)].annotation
+        if getattr(annotation, "__origin__", None) is dict:
+            next(parts)
+        kind = next(
+            inner
+            for inner in (annotation, *get_args(annotation))
+            if isinstance(inner, type) and issubclass(inner, Document)
+        )
+    return [*kind.model_fields, *(["steps"] if kind is OneStepDocument else [])]

@@ -1,0 +1,60 @@
+"""The records behind concurrency limits, rates and pausing."""
+
+import hashlib
+from typing import NamedTuple
+
+from taskmill.model.base import Record
+from taskmill.stack import spell
+
+
+class LimitId(NamedTuple):
+    """A type's own limit, or that of one of its concurrency keys."""
+
+    type: str
+    key_digest: str = ""
+
+    @classmethod
+    def of_key(cls, type: str, key: str) -> "LimitId":
+        return cls(type, spell(hashlib.sha256(key.encode()).digest(), 16))
+
+
+class Hold(NamedTuple):
+    """A task's side of a slot."""
+
+    limit: LimitId
+    number: int
+    token: str
+
+
+class Slot(Record, frozen=True, kw_only=True, tag="slot"):
+    """One unit of a limit. It is taken first and written on its task second.
+
+    It stays in the index until that second write is known to have landed, and again while vacant,
+    so that no crash can leak it.
+    """
+
+    limit: LimitId
+    number: int
+    task_id: str | None = None
+    task_version: int = 0
+    """The `updated_at` of the task that the second write is conditional on."""
+    token: str = ""
+
+
+class Waiter(Record, frozen=True, kw_only=True, tag="waiter"):
+    """A task's place in a limit's queue."""
+
+    limit: LimitId
+    rank: str
+    task_id: str
+    task_version: int
+
+
+class Limit(Record, frozen=True, kw_only=True, tag="limit"):
+    """Exists for a rate, and while a queue has work that no freed slot will come back for."""
+
+    limit: LimitId
+    last_at: int = 0
+    """The latest dispatch time handed out under the rate."""
+    wake_at: int = 0
+    """The time for which a wake-up has been sent."""

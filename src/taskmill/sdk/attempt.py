@@ -1,0 +1,106 @@
+"""One attempt, from the handler's side of the table."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+from taskmill.engine import report, wake
+from taskmill.lifecycle import attempts
+from taskmill.lifecycle.attempts import Outcome
+from taskmill.model.events import Dispatch, Look
+from taskmill.model.jobs import Stop
+from taskmill.model.tasks import Step, Task
+from taskmill.ports import Unavailable
+from taskmill.sdk.errors import Cancelled
+from taskmill.stack import SECOND, Stack
+from taskmill.store import jobs, keys, records, tasks
+
+T = TypeVar("T")
+
+TRUSTED = SECOND * 3 // 4
+"""How long a read of the job's stop flag holds. Cancel promises that nothing begins after 1 s."""
+
+PAUSES = (0.2, 1, 2, 4, 8)
+"""Between tries of a write whose loss would cost the task an attempt."""
+
+
+class Attempt:
+    def __init__(self, stack: Stack, dispatch: Dispatch) -> None:
+        self.stack = stack
+        self.policy = dispatch.policy
+        self.api_url = dispatch.api_url
+        self.task = dispatch.task
+        """The row as last written here."""
+
+    def begin(self, request_id: str) -> bool:
+        """Take the attempt. False if a duplicate of this event has, or the attempt is over."""
+        nonce = self.stack.token(10)
+
+        def decide(task: Task) -> Task | None:
+            number, at = self.task.attempt, self.stack.moment()
+            return attempts.begin(task, number, self.policy, at, nonce=nonce, request_id=request_id)
+
+        def take() -> bool:
+            row = records.change(self.stack, self.task, decide)
+            row = row or records.reload(self.stack, self.task)
+            if row is None or row.nonce != nonce:
+                return False
+            self.task = row
+            return True
+
+        def read_flag() -> bool:
+            try:
+                return self.stopped() is None
+            except Unavailable:
+                return False
+
+        # Side by side, so that `stopped` has its answer ready without a further round trip.
+        calls = [lambda: self._patiently(take), read_flag]
+        return self.stack.each(lambda call: call(), calls)[0]
+
+    def stopped(self) -> Stop | None:
+        if self.task.internal:
+            return None
+        ref, now = self.task.job_ref, self.stack.clock.now()
+        read_for, read_at, stop = self.stack.cache.get("stop", (None, 0, None))
+        if read_for != ref or not 0 <= now - read_at < TRUSTED:
+            stop = jobs.stop_of(jobs.by_ref(self.stack, ref))
+            self.stack.cache["stop"] = (ref, now, stop)
+        return stop  # type: ignore[no-any-return]
+
+    @cached_property
+    def parents(self) -> dict[str, Step]:
+        return {step.step: step for step in tasks.parents(self.stack, self.task)}
+
+    def heartbeat(self) -> None:
+        def decide(task: Task) -> Task | None:
+            return attempts.heartbeat(task, self.task.attempt, self.policy, self.stack.moment())
+
+        row = None if self.stopped() else records.change(self.stack, self.task, decide)
+        if row is None:
+            raise Cancelled(f"Attempt {self.task.attempt} of {self.task.id} is no longer wanted.")
+        self.task = row
+
+    def defer(self, seconds: float) -> None:
+        def decide(task: Task) -> Task | None:
+            return attempts.defer(task, self.task.attempt, seconds, self.stack.moment())
+
+        self._patiently(lambda: records.change(self.stack, self.task, decide))
+
+    def report(self, outcome: Callable[[], Outcome]) -> None:
+        """`outcome` may have to write a blob, so it is tried again like the write after it."""
+        stored = self._patiently(outcome)
+        row = self._patiently(lambda: report.report(self.stack, self.task, stored, self.policy))
+        if row is not None:
+            wake.about(self.stack, row)
+        else:
+            # An earlier try may have landed although it seemed to fail.
+            wake.now(self.stack, [Look(keys.of(self.task))])
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        for pause in PAUSES:
+            try:
+                return call()
+            except Unavailable:
+                self.stack.clock.sleep(pause)
+        return call()

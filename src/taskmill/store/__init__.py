@@ -1,0 +1,1 @@
+"""Records to rows and payloads to blobs. docs/architecture.md describes the table."""

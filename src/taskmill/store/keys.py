@@ -1,0 +1,99 @@
+"""Where each record lives in the table and in its two indexes. All of it is stored format.
+
+A partition key starts with its record's kind, so that IAM can keep handlers to jobs and tasks.
+"""
+
+import zlib
+
+from taskmill.model.base import Record, Status
+from taskmill.model.jobs import ApiKey, Job, Schedule, Timer
+from taskmill.model.limits import Limit, LimitId, Slot, Waiter
+from taskmill.model.tasks import Batch, Task, TaskId
+from taskmill.model.types import Type
+from taskmill.ports import Key, Place
+
+PAGE = 100
+"""Tasks in one partition, which takes 1,000 writes a second."""
+
+READY = tuple(f"ready#{shard}" for shard in range(16))
+RUNNING = tuple(f"running#{shard}" for shard in range(16))
+LISTINGS = tuple(f"jobs#{shard}" for shard in range(8))
+
+TASK_PREFIX = "task#"
+TYPES, SCHEDULES, API_KEYS, TIMERS = "type", "schedule", "key", "timer"
+
+
+def job(job_id: str) -> Key:
+    return Key(f"job#{job_id}", "-")
+
+
+def task(id: TaskId) -> Key:
+    if id.item is None:
+        return Key(f"task#{id.job_ref}#{id.ordinal // PAGE}", f"{id.ordinal % PAGE:02}")
+    return Key(f"task#{id.job_ref}#{id.ordinal}.{id.item // PAGE}", f"{id.item % PAGE:02}")
+
+
+def tally(name: str, level: int, page: int) -> Key:
+    return Key(f"tally#{name}#{level}.{page}", "-")
+
+
+def limit(id: LimitId) -> Key:
+    return Key(f"limit#{id.type}#{id.key_digest}", "-")
+
+
+def slot(id: LimitId, number: int) -> Key:
+    return Key(f"slot#{id.type}#{id.key_digest}", f"{number:05}")
+
+
+def waiter(id: LimitId, rank: str) -> Key:
+    """A type's keys share 32 partitions, so that the ones with a queue can be listed."""
+    return Key(f"waiter#{id.type}#{id.key_digest[:1]}", f"{id.key_digest}#{rank}")
+
+
+def of(record: Record) -> Key:
+    match record:
+        case Task() | Batch():
+            return task(record.id)
+        case Job():
+            return job(record.id)
+        case Slot():
+            return slot(record.limit, record.number)
+        case Waiter():
+            return waiter(record.limit, record.rank)
+        case Limit():
+            return limit(record.limit)
+        case Type():
+            return Key(TYPES, record.name)
+        case Schedule():
+            return Key(SCHEDULES, record.name)
+        case ApiKey():
+            return Key(API_KEYS, record.digest)
+        case Timer():
+            return Key(TIMERS, record.role)
+    raise TypeError(f"{type(record).__name__} is not stored")
+
+
+def is_running(record: Record) -> bool:
+    """Whether the monitor's tick looks after the record. The scheduler's has the rest."""
+    match record:
+        case Task():
+            return record.status is not Status.INIT and not record.resend
+        case Batch():
+            return record.status.final
+        case Slot():
+            return record.task_id is not None
+    return False
+
+
+def _shard(shards: tuple[str, ...], key: Key) -> str:
+    return shards[zlib.crc32(f"{key.pk} {key.sk}".encode()) % len(shards)]
+
+
+def queue(record: Record, key: Key) -> Place | None:
+    if record.due is None:
+        return None
+    return Place(_shard(RUNNING if is_running(record) else READY, key), record.due)
+
+
+def listing(record: Record, key: Key) -> Place | None:
+    return Place(_shard(LISTINGS, key), record.created_at) if isinstance(record, Job) else None

@@ -1,0 +1,37 @@
+"""Reading a limit's queue and slots. These reads are consistent, which the index's are not."""
+
+from collections.abc import Iterator
+
+from taskmill.model.limits import Limit, LimitId, Slot, Waiter
+from taskmill.stack import Stack
+from taskmill.store import keys, records
+
+_DIGEST_LETTERS = "234567abcdefghijklmnopqrstuvwxyz"
+
+
+def get(stack: Stack, id: LimitId) -> Limit:
+    return records.get(stack, Limit, keys.limit(id)) or Limit(limit=id)
+
+
+def waiters(stack: Stack, id: LimitId, most: int) -> list[Waiter]:
+    """The head of the queue."""
+    pk, prefix = keys.waiter(id, "")
+    rows = stack.rows.range(pk, start=prefix, limit=most)
+    return records.readable(stack, Waiter, (row for row in rows if row.key.sk.startswith(prefix)))
+
+
+def slots(stack: Stack, id: LimitId, first: int, most: int) -> list[Slot]:
+    pk, start = keys.slot(id, first)
+    return records.readable(stack, Slot, stack.rows.range(pk, start=start, limit=most))
+
+
+def queued_keys(stack: Stack, type: str, after: str) -> Iterator[LimitId]:
+    """The type's keys that have a queue, by digest, at one read each however long the queue."""
+    for letter in _DIGEST_LETTERS:
+        while letter >= after[:1]:
+            pk = keys.waiter(LimitId(type, letter), "").pk
+            rows = stack.rows.range(pk, start=f"{after}$", limit=1)
+            if not rows:
+                break
+            after = rows[0].key.sk.partition("#")[0]
+            yield LimitId(type, after)

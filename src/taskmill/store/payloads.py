@@ -1,0 +1,84 @@
+"""JSON text that stays on its row while small and moves to a blob when not.
+
+Each kilobyte on a row is billed at every write of it, and one blob costs as much as eight of those.
+"""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from taskmill.model.base import Payload, Span
+from taskmill.stack import Stack
+
+T = TypeVar("T")
+
+INLINE_INPUT = 1024
+INLINE_RESULT = 3500
+INLINE_SHARED = 300
+"""For text that is copied to many rows, or that a row rarely needs."""
+
+PACK = "pack"
+
+
+def blob_name(job_ref: str, name: str) -> str:
+    return f"jobs/{job_ref}/{name}"
+
+
+def upload_name(upload_id: str) -> str:
+    return f"uploads/{upload_id}"
+
+
+def save(stack: Stack, job_ref: str, data: bytes, inline: int) -> Payload:
+    """A blob's name is random, so that a writer who then loses its row overwrites nothing."""
+    if len(data) <= inline:
+        return data.decode()
+    name = stack.token(12)
+    stack.blobs.put(blob_name(job_ref, name), data)
+    return Span(name, 0, len(data))
+
+
+def load(stack: Stack, job_ref: str, payload: Payload | None) -> bytes:
+    if isinstance(payload, Span):
+        return stack.blobs.get(blob_name(job_ref, payload.name), (payload.start, payload.end))
+    return b"null" if payload is None else payload.encode()
+
+
+def load_list(stack: Stack, job_ref: str, payload: Payload | None, kind: type[T]) -> list[T]:
+    if payload is None:
+        return []
+    data = load(stack, job_ref, payload)
+    return msgspec.json.decode(data, type=list[kind])  # type: ignore[valid-type]
+
+
+def size(payload: Payload | None) -> int:
+    if isinstance(payload, Span):
+        return payload.end - payload.start
+    return 4 if payload is None else len(payload.encode())
+
+
+def copy(stack: Stack, payload: Payload | None, source_ref: str, target_ref: str) -> None:
+    """Make a payload readable from another job, whose blobs will outlive the source's."""
+    if isinstance(payload, Span):
+        stack.blobs.copy(blob_name(source_ref, payload.name), blob_name(target_ref, payload.name))
+
+
+class Pack:
+    """Gathers all the large payloads of one submission into one blob."""
+
+    def __init__(self, name: str = PACK) -> None:
+        self._name = name
+        self._data = bytearray()
+
+    def add(self, data: bytes, inline: int) -> Payload:
+        return data.decode() if len(data) <= inline else self.span(data)
+
+    def add_value(self, value: Any) -> Payload:
+        return self.add(msgspec.json.encode(value), INLINE_SHARED)
+
+    def span(self, data: bytes) -> Span:
+        self._data += data
+        return Span(self._name, len(self._data) - len(data), len(self._data))
+
+    def store(self, stack: Stack, job_ref: str) -> None:
+        if self._data:
+            stack.blobs.put(blob_name(job_ref, self._name), bytes(self._data))

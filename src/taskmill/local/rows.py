@@ -1,0 +1,222 @@
+"""`Rows` on SQLite. Any number of threads and processes may share one file."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from taskmill.ports import (
+    MAX_ROW_BYTES,
+    Entry,
+    Index,
+    Key,
+    Place,
+    Row,
+    RowTooLarge,
+    Unavailable,
+)
+
+FILE_FORMAT = 1
+"""The version of the schema below, kept in the file's `user_version`."""
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS rows (
+    pk TEXT, sk TEXT, updated_at INTEGER NOT NULL, body TEXT NOT NULL,
+    queue TEXT, due INTEGER, listing TEXT, created_at INTEGER,
+    expires_at INTEGER, members TEXT, format INTEGER NOT NULL,
+    PRIMARY KEY (pk, sk)
+);
+CREATE INDEX IF NOT EXISTS queue ON rows (queue, due, pk, sk) WHERE queue IS NOT NULL;
+CREATE INDEX IF NOT EXISTS listing ON rows (listing, created_at, pk, sk) WHERE listing IS NOT NULL;
+PRAGMA user_version = {FILE_FORMAT};
+COMMIT;
+"""
+_COLUMNS = (
+    *("pk", "sk", "updated_at", "body", "queue", "due", "listing", "created_at"),
+    *("expires_at", "members", "format"),
+)
+_INSERT = f"INTO rows VALUES ({', '.join('?' * len(_COLUMNS))})"
+_SWAP = (
+    f"UPDATE rows SET {', '.join(f'{name} = ?{n}' for n, name in enumerate(_COLUMNS, 1) if n > 2)} "
+    "WHERE pk = ?1 AND sk = ?2 AND updated_at = ?12"
+)
+_GET = "SELECT * FROM rows WHERE pk = ? AND sk = ?"
+_AT = {"queue": "due", "listing": "created_at"}
+_SWEPT_AT_ONCE = 2000
+
+
+class NewerFormat(Exception):
+    """The file was written by a later release."""
+
+
+class SqliteRows:
+    """A commit reaches the operating system at once, and the disk at the next checkpoint.
+
+    So it survives the death of any process, and a power cut loses the last moments only.
+    An instance must not cross a fork.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._mutex = threading.Lock()
+        # SQLite's own writers sleep and poll for their turn. On this file they queue in the kernel.
+        self._turn = (
+            None if path == ":memory:" else os.open(f"{path}-lock", os.O_CREAT | os.O_RDWR, 0o600)
+        )
+        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FILE_FORMAT:
+            self.close()
+            raise NewerFormat(f"{path} has format {version}; this release knows {FILE_FORMAT}.")
+        if not version:
+            with self._writing() as db:
+                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        with self._mutex:
+            self._db.close()
+            if self._turn is not None:
+                os.close(self._turn)
+                self._turn = None
+
+    def get(self, key: Key) -> Row | None:
+        found = self._read(_GET, key)
+        return _row(found[0]) if found else None
+
+    def get_many(self, keys: Collection[Key]) -> dict[Key, Row]:
+        return {key: row for key in set(keys) if (row := self.get(key))}
+
+    def insert(self, row: Row) -> bool:
+        return self._write(f"INSERT OR IGNORE {_INSERT}", _values(row))
+
+    def swap(self, row: Row, seen: int) -> bool:
+        return self._write(_SWAP, (*_values(row), seen))
+
+    def delete(self, key: Key, seen: int | None = None) -> bool:
+        sql = "DELETE FROM rows WHERE pk = ? AND sk = ? AND updated_at = coalesce(?, updated_at)"
+        return self._write(sql, (*key, seen)) or seen is None
+
+    def add(self, key: Key, members: Collection[str], expires_at: int) -> frozenset[str]:
+        with self._writing() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            found = db.execute(_GET, key).fetchall()
+            row = _row(found[0]) if found else Row(key, 0, "")
+            row = row._replace(members=row.members.union(members), expires_at=expires_at)
+            if found:
+                db.execute(_SWAP, (*_values(row), row.updated_at))
+            else:
+                db.execute(f"INSERT {_INSERT}", _values(row))
+        return row.members
+
+    def range(self, pk: str, *, start: str = "", limit: int) -> list[Row]:
+        sql = "SELECT * FROM rows WHERE pk = ? AND sk >= ? ORDER BY sk LIMIT ?"
+        return [_row(values) for values in self._read(sql, (pk, start, limit))]
+
+    def index(
+        self,
+        index: Index,
+        name: str,
+        *,
+        until: int | None = None,
+        after: Entry | None = None,
+        limit: int,
+        descending: bool = False,
+    ) -> tuple[list[Entry], Entry | None]:
+        at, way = _AT[index], "DESC" if descending else "ASC"
+        sql = f"SELECT pk, sk, {at} FROM rows WHERE {index} = ?"
+        parameters: list[object] = [name]
+        if after is not None:
+            sql += f" AND ({at}, pk, sk) {'<' if descending else '>'} (?, ?, ?)"
+            parameters += [after.at, *after.key]
+        if until is not None:
+            sql += f" AND {at} <= ?"
+            parameters.append(until)
+        sql += f" ORDER BY {at} {way}, pk {way}, sk {way} LIMIT ?"
+        entries = [Entry(Key(pk, sk), n) for pk, sk, n in self._read(sql, [*parameters, limit])]
+        return entries, entries[-1] if len(entries) == limit else None
+
+    def delete_expired(self, now_seconds: int) -> None:
+        """What DynamoDB's TTL does. It goes in slices, so that no writer waits for long."""
+        scan = "SELECT rowid, expires_at < ? FROM rows WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        last = 0
+        while page := self._read(scan, (now_seconds, last, _SWEPT_AT_ONCE)):
+            first, last = page[0][0], page[-1][0]
+            if any(expired for _, expired in page):
+                sql = "DELETE FROM rows WHERE rowid BETWEEN ? AND ? AND expires_at < ?"
+                self._write(sql, (first, last, now_seconds))
+
+    def _read(self, sql: str, parameters: Sequence[object]) -> list[Any]:
+        try:
+            with self._mutex:
+                return self._db.execute(sql, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"SQLite: {error}") from error
+
+    def _write(self, sql: str, parameters: Sequence[object]) -> bool:
+        with self._writing() as db:
+            return db.execute(sql, parameters).rowcount > 0
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._mutex:
+            if self._turn is not None:
+                os.lockf(self._turn, os.F_LOCK, 0)
+            try:
+                yield self._db
+            except sqlite3.OperationalError as error:
+                raise Unavailable(f"SQLite: {error}") from error
+            finally:
+                if self._turn is not None:
+                    os.lockf(self._turn, os.F_ULOCK, 0)
+
+
+def _row(values: Sequence[Any]) -> Row:
+    pk, sk, updated_at, body, queue, due, listing, created_at, expires_at, members, format = values
+    return Row(
+        Key(pk, sk),
+        updated_at,
+        body,
+        None if queue is None else Place(queue, due),
+        None if listing is None else Place(listing, created_at),
+        expires_at,
+        frozenset(json.loads(members) if members else ()),
+        format,
+    )
+
+
+def _values(row: Row) -> tuple[object, ...]:
+    members = json.dumps(list(row.members)) if row.members else None
+    # A character takes four bytes at most, so nearly every row is spared the exact sum.
+    if len(row.body) + len(members or "") > MAX_ROW_BYTES // 8 and _size(row) > MAX_ROW_BYTES:
+        raise RowTooLarge(f"Row {row.key} has {_size(row):,} bytes.")
+    return (
+        *row.key,
+        row.updated_at,
+        row.body,
+        *(row.queue or (None, None)),
+        *(row.listing or (None, None)),
+        row.expires_at,
+        members,
+        row.format,
+    )
+
+
+def _size(row: Row) -> int:
+    """As DynamoDB counts an item: each attribute's name, and its value."""
+    places = (*(row.queue or (None, None)), *(row.listing or (None, None)))
+    members = "".join(row.members) or None
+    values = (*row.key, row.updated_at, row.body, *places, row.expires_at, members, row.format)
+    return sum(
+        len(name) + (len(value.encode()) if isinstance(value, str) else _number_size(value))
+        for name, value in zip(_COLUMNS, values, strict=True)
+        if value is not None
+    )
+
+
+def _number_size(number: int) -> int:
+    return (len(str(abs(number)).strip("0")) + 1) // 2 + 1

@@ -1,0 +1,90 @@
+"""What a service's reply means for the task."""
+
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC
+from email.message import Message
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from taskmill import PermanentError, RetryLater, jsontext
+from taskmill.model import bounds
+
+from ..outbound import Reply, RequestFailed
+
+BODY_BYTES = 10 * bounds.MB
+SHORTEST_WAIT_SECONDS = 1
+"""Waiting spends no attempt, so a `Retry-After` of 0 would spin until the job expires."""
+
+
+def check(reply: Reply, secrets: Collection[str], now_seconds: float) -> None:
+    """Raise whatever ends the attempt rightly, unless the status is a success."""
+    if reply.ok:
+        return
+    if reply.status == 429 and (wait := _retry_after(reply, now_seconds)) is not None:
+        raise RetryLater(max(wait, SHORTEST_WAIT_SECONDS))
+    message = f"{reply.origin} answered {reply.status}"
+    if 300 <= reply.status < 400:
+        raise PermanentError(f"{message}, and redirects are not followed.")
+    # Hidden before it is shortened, or the start of a secret could remain.
+    body = _hide(_body(reply), secrets)
+    text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    message += f": {text[:500]}" if text else "."
+    retried = reply.status in (408, 429) or reply.status >= 500
+    raise RequestFailed(message) if retried else PermanentError(message)
+
+
+def result(reply: Reply, secrets: Collection[str]) -> dict[str, Any]:
+    if len(reply.body) > BODY_BYTES:
+        raise PermanentError(
+            f"{reply.origin} answered {reply.status} with a body over the limit of "
+            f"{BODY_BYTES // bounds.MB} MB."
+        )
+    return {
+        "status": reply.status,
+        "headers": _hide(reply.headers, secrets),
+        "body": _hide(_body(reply), secrets),
+    }
+
+
+def _retry_after(reply: Reply, now_seconds: float) -> float | None:
+    value = reply.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        date = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now_seconds
+
+
+def _body(reply: Reply) -> Any:
+    """Never raises: the service has acted by now, and another attempt would ask it again."""
+    declared = Message()
+    declared["content-type"] = reply.headers.get("content-type", "application/json")
+    try:
+        text = reply.body.decode(declared.get_content_charset("utf-8"), errors="replace")
+    except (LookupError, ValueError):
+        text = reply.body.decode(errors="replace")
+    if declared.get_content_subtype().rpartition("+")[2] == "json":
+        with suppress(ValueError):
+            return jsontext.parse(text.removeprefix("\ufeff"), bounds.DEPTH)
+    return text
+
+
+def _hide(value: Any, secrets: Collection[str]) -> Any:
+    """Services quote what they were sent, and anyone with a key can read results and errors."""
+    if not secrets:
+        return value
+    pattern = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))))
+
+    def hide(inner: Any) -> Any:
+        if isinstance(inner, dict):
+            return {hide(name): hide(item) for name, item in inner.items()}
+        if isinstance(inner, list):
+            return [hide(item) for item in inner]
+        return pattern.sub("[secret]", inner) if isinstance(inner, str) else inner
+
+    return hide(value)

@@ -1,0 +1,57 @@
+"""Delivering a job's webhook, signed as Standard Webhooks specifies."""
+
+import base64
+import hmac
+
+from taskmill import PermanentError, Task, handler, jsontext, runtime
+from taskmill.model.types import WEBHOOK_TYPE
+from taskmill.stack import SECOND
+
+from .. import outbound
+
+SECRET_NAME = "taskmill.webhook"
+GONE = 410
+
+
+class BadSecret(Exception):
+    """Not permanent: the operator has until the last attempt to store a good one."""
+
+
+# With the least jitter, the fifteen waits add up to just over a day.
+@handler(
+    WEBHOOK_TYPE,
+    timeout_seconds=30,
+    max_attempts=16,
+    backoff={"initial_seconds": 5, "factor": 2, "max_seconds": 8 * 3600},
+)
+def handle(task: Task) -> None:
+    url = outbound.allowed(task.input["url"])
+    body = jsontext.dump(task.input["message"])
+    message_id = f"msg_{task.idempotency_key}"
+    timestamp = str(runtime.current().clock.now() // SECOND)
+    signature = hmac.digest(_key(), f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    headers = {
+        "webhook-id": message_id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    seconds = outbound.seconds_for(task)
+    reply = outbound.send("POST", url, headers, body, seconds=seconds, read_bytes=0)
+    if not reply.ok:
+        failure = PermanentError if reply.status == GONE else outbound.RequestFailed
+        raise failure(f"{reply.origin} answered {reply.status}.")
+
+
+def _key() -> bytes:
+    secret = runtime.current().secrets.get(SECRET_NAME) or ""
+    try:
+        # Padding is optional in a secret, and too much of it is ignored.
+        key = base64.b64decode(secret.strip().removeprefix("whsec_") + "==")
+    except ValueError:
+        key = b""
+    if not key:
+        raise BadSecret(
+            f'The secret "{SECRET_NAME}" is missing, or is not "whsec_" and base64. '
+            "Run taskmill keys create, or pass --webhook-secret to taskmill dev."
+        )
+    return key

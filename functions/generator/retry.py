@@ -1,6 +1,7 @@
 """Retrying a job: a new job with the same graph, which keeps what need not run again."""
 
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -71,7 +72,7 @@ def _downstream(stack: Stack, steps: list[Step]) -> set[int]:
 
 def _fresh(stack: Stack, old: Step, job: Job, *, keep: bool) -> Step:
     """The step as it was submitted, but for the new job."""
-    common = {name: getattr(old, name) for name in SUBMITTED.split()} | {
+    common: dict[str, Any] = {name: getattr(old, name) for name in SUBMITTED.split()} | {
         "job_ref": job.ref,
         "created_at": job.created_at,
         "origin": old.origin or old.job_ref,

@@ -15,7 +15,7 @@ from taskmill.model.tasks import Task
 from taskmill.ports import Unavailable
 from taskmill.store import records
 
-from . import dispatch, inputs, limits
+from . import dispatch, inputs, limits, serve
 
 
 def admit(agenda: Agenda, released: Sequence[Task]) -> None:
@@ -42,7 +42,7 @@ def _route(agenda: Agenda, released: Sequence[Task]) -> list[Task]:
             again += _resolve(agenda, task)
         else:
             types[task.type] = type
-            routes[task.type, limits.next_limit(task, type)].append(task)
+            routes[task.type, serve.next_limit(task, type)].append(task)
 
     def go(route: tuple[str, LimitId | None]) -> None:
         name, limit = route

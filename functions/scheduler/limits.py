@@ -19,9 +19,7 @@ from taskmill.stack import Stack
 from taskmill.store import keys, limits, records
 from taskmill.store import tasks as task_store
 
-from .serve import Server, next_limit
-
-__all__ = ["enqueue", "free", "next_limit", "offer", "recheck", "resume"]
+from .serve import Server
 
 KEYS_AT_ONCE = 20
 

@@ -178,7 +178,7 @@ class Server:
         slot = turn.slot and self._take(turn.slot, turn.task)
         if turn.slot and not slot:
             return
-        hold = slot and Hold(self._id, slot.number, slot.token)
+        hold = Hold(self._id, slot.number, slot.token) if slot else None
         if hold and self._id.key_digest and next_limit(replace(turn.task, slots=(hold,)), type):
             won, current = self._unpark(turn.waiter, turn.task, hold)
             self._agenda.follow(current if won else None)

@@ -1,4 +1,4 @@
-"""Which stack this process serves: built from AWS on first use, unless `dev` or a test binds one."""
+"""The stack that this process serves: AWS on first use, unless `dev` or a test binds one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""From a job document to the records that it needs. Every refusal happens here, before any write."""
+"""From a job document to the records that it needs. Every refusal comes here, before a write."""
 
 import graphlib
 from collections.abc import Callable, Iterator, Mapping

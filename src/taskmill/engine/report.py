@@ -1,4 +1,4 @@
-"""Ending an attempt, whoever brings the news: the SDK, a callback, a destination or the scheduler."""
+"""Ending an attempt, whoever brings the news: the SDK, a callback, Lambda or the scheduler."""
 
 from msgspec.structs import replace
 

@@ -70,4 +70,5 @@ class Type(Record, frozen=True, kw_only=True, tag="type"):
 
     def policy(self, step: Options | None = None) -> Policy:
         layers = self.defaults.given() | self.live.given() | (step.given() if step else {})
-        return Policy(**{"timeout_seconds": self.function_timeout_seconds} | layers)
+        layers.setdefault("timeout_seconds", self.function_timeout_seconds)
+        return Policy(**layers)

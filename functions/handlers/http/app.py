@@ -21,12 +21,12 @@ def handle(task: Task[Request]) -> Any:
     if request.callback:
         private["taskmill-callback-url"] = task.callback_url
         secrets.add(task.callback_url.rpartition(".")[2])
-    headers = {"idempotency-key": task.idempotency_key} | request.headers | private
+    layers = {"idempotency-key": task.idempotency_key}, request.headers, private
 
     answer = outbound.send(
         request.method,
         url,
-        {name.lower(): value for name, value in headers.items()},
+        {name.lower(): value for layer in layers for name, value in layer.items()},
         jsontext.dump(request.json_) if "json_" in request.model_fields_set else None,
         seconds=outbound.seconds_for(task),
         read_bytes=reply.BODY_BYTES + 1,

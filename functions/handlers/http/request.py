@@ -28,14 +28,16 @@ def _refusing(rules: dict[str, str]) -> tuple[Any, Any]:
 
 def _any_case(text: str) -> str:
     """A pattern for `text`. JSON Schema's patterns have no flags."""
-    return "".join(f"[{letter.upper()}{letter}]" if letter != "-" else letter for letter in text)
+    return "".join(f"[{it.upper()}{it}]" if it.isalpha() else f"[{it}]" for it in text)
 
 
 HeaderName = Annotated[
     str,
     *_refusing(
-        {r"^$|[^A-Za-z0-9!#$%&'*+.^_`|~-]": "it is not a header's name"}
-        | {f"^{_any_case(name)}$": "Taskmill sets this header itself" for name in OWN_HEADERS}
+        {
+            r"^$|[^A-Za-z0-9!#$%&'*+.^_`|~-]": "it is not a header's name",
+            f"^({'|'.join(map(_any_case, OWN_HEADERS))})$": "Taskmill sets this header itself",
+        }
     ),
 ]
 HeaderValue = Annotated[

@@ -1,0 +1,40 @@
+"""The API's OpenAPI 3.1 description."""
+
+import json
+from functools import cache
+
+from taskmill.version import __version__
+
+from . import bodies, operations, replies
+from .shapes import Schema
+
+ABOUT = (
+    "A serverless task scheduler. Errors are RFC 9457 problem documents. Lists come in pages: a "
+    "page may be short or empty, and only `cursor: null` ends a list. Clients must tolerate new "
+    "fields, `waiting_for` values and error codes."
+)
+KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "An API key. Each operation names the least scope it needs: read, write, admin.",
+}
+
+
+def document() -> Schema:
+    paths: dict[str, Schema] = {}
+    for method, path, operation in operations.ALL:
+        paths.setdefault(path, {})[method.lower()] = operation
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Taskmill", "version": __version__, "description": ABOUT},
+        "paths": paths,
+        "components": {
+            "securitySchemes": {"key": KEY},
+            "schemas": bodies.schemas() | replies.SCHEMAS,
+        },
+    }
+
+
+@cache
+def text() -> str:
+    return json.dumps(document(), ensure_ascii=False)

@@ -1,0 +1,78 @@
+"""What requests carry, from the models that check it."""
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from taskmill.model import bounds, documents
+
+from .shapes import REF_TEMPLATE, Schema, about, ref
+
+CHECKED = (
+    documents.OneStepDocument,
+    documents.GraphDocument,
+    documents.SettingsDocument,
+    documents.ScheduleDocument,
+    documents.CallbackDocument,
+)
+
+MEANINGS = {
+    "type": "The name of a registered handler.",
+    "input": "Any JSON. In a batch: an object that each item is merged over.",
+    "input_from": "From a JSON Pointer into the input, to the result that goes there.",
+    "items": "Makes the step a batch, of one task for each item.",
+    "items_from": "Makes the step a batch, over a list in another step's result.",
+    "items_upload": "Makes the step a batch, over the lines of an upload.",
+    "after": "The steps that must be final first.",
+    "when": "Whether to run if all of `after` succeeded, if one failed, or always.",
+    "max_attempts": "How often a task may fail before it is final.",
+    "backoff": "The wait between attempts, before jitter.",
+    "timeout_seconds": "The longest silence before a running task is a zombie.",
+    "on_zombie": "Whether a zombie is tried again or fails at once.",
+    "batch_concurrency": "The most items of one batch admitted at once.",
+    "tolerated_failures": "A batch succeeds if no more items than this fail.",
+    "concurrency_key": "Tasks of one type and key share the type's `key_concurrency`.",
+    "concurrency_key_from": "A JSON Pointer to the concurrency key in each input.",
+    "priority": "Higher goes first under a limit.",
+    "run_at": "An RFC 3339 time before which nothing starts.",
+    "webhook": "Gets a signed `job.finished` event. Its host must be allowed.",
+    "paused": "Nothing new starts while this is true.",
+    "max_concurrency": "The most tasks of this type that run at once, across jobs.",
+    "key_concurrency": "The most tasks of one concurrency key that run at once.",
+    "rate_per_second": "The most dispatches a second, retries included.",
+    "cron": "Five fields: minute, hour, day of month, month, day of week.",
+    "timezone": "An IANA zone.",
+    "overlap": "Whether to fire while the last job is still open.",
+    "misfire": "Whether missed firings make one job or none.",
+    "retry": "With `error`: try again if attempts remain.",
+}
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def schemas() -> dict[str, Schema]:
+    _, made = models_json_schema(
+        [(model, "validation") for model in CHECKED],
+        ref_template=REF_TEMPLATE,
+        schema_generator=_Untitled,
+    )
+    found: dict[str, Schema] = made["$defs"]
+    for schema in found.values():
+        for name, field in schema["properties"].items():
+            if name in MEANINGS:
+                field["description"] = MEANINGS[name]
+    # What the models check in code, and so cannot describe.
+    found["ReferenceDocument"] = about(
+        "A step's whole result by its name, or a part of it by a JSON Pointer.",
+        {"anyOf": [found["ReferenceDocument"]["properties"]["step"], found["ReferenceDocument"]]},
+    )
+    found["GraphDocument"]["properties"]["steps"]["maxProperties"] = bounds.STEPS
+    found["JobDocument"] = {"anyOf": [ref("OneStepDocument"), ref("GraphDocument")]}
+    found["ScheduleDocument"]["properties"]["job"] = ref("JobDocument")
+    found["CallbackDocument"]["oneOf"] = [
+        {"required": ["result"]},
+        {"required": ["error"], "properties": {"error": {"type": "string"}}},
+        {"required": ["heartbeat"], "properties": {"heartbeat": {"const": True}}},
+    ]
+    return found

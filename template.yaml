@@ -1,0 +1,657 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Taskmill, a serverless task scheduler.
+
+# `taskmill dev` reads its functions, routes, table and types from this file too.
+
+Parameters:
+  AllowedHosts:
+    Type: String
+    Default: ""
+    Description: Hosts that the http type and webhooks may reach, separated by commas.
+  MaxJobDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 7, 14, 30, 90, 365]
+    Description: A job that has not ended this many days after its submission fails as expired.
+  RetentionDays:
+    Type: Number
+    Default: 14
+    AllowedValues: [1, 7, 14, 30, 90, 365]
+    Description: The fewest days for which a job is kept after its end.
+  LogRetentionDays:
+    Type: Number
+    Default: 14
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 180, 365]
+    Description: Days for which logs are kept.
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: The functions' processor. One build serves both.
+  ApiRateLimit:
+    Type: Number
+    Default: 500
+    MinValue: 1
+    Description: Requests a second that each route takes before it answers 429.
+  ReservedConcurrency:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: >-
+      Concurrency set aside for each of the five core functions, which is also the most that each
+      gets. 0 reserves none, as a new account must.
+  Tracing:
+    Type: String
+    Default: PassThrough
+    AllowedValues: [PassThrough, Active]
+    Description: Active sends traces to X-Ray.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+)?"
+    ConstraintDescription: must be empty or the ARN of a standard SNS topic
+    Description: An SNS topic for alarms. Without one, no alarm is made.
+  AlarmInvocationsPerMinute:
+    Type: Number
+    Default: 20000
+    MinValue: 1
+    Description: Scheduler invocations a minute, held for 15 minutes, that count as a runaway.
+  HttpSubnetIds:
+    Type: String
+    Default: ""
+    AllowedPattern: "(subnet-[0-9a-f]+(,subnet-[0-9a-f]+)*)?"
+    ConstraintDescription: must be empty or subnet ids, separated by commas without spaces
+    Description: Subnets in which the http type runs, to reach private services.
+  HttpSecurityGroupIds:
+    Type: String
+    Default: ""
+    AllowedPattern: "(sg-[0-9a-f]+(,sg-[0-9a-f]+)*)?"
+    ConstraintDescription: must be empty or security group ids, separated by commas without spaces
+    Description: The security groups that go with HttpSubnetIds.
+
+Rules:
+  SubnetsNeedSecurityGroups:
+    RuleCondition: !Not [!Equals [!Ref HttpSubnetIds, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref HttpSecurityGroupIds, ""]]
+        AssertDescription: HttpSubnetIds needs HttpSecurityGroupIds.
+
+Conditions:
+  HasAlarms: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  HasReserve: !Not [!Equals [!Ref ReservedConcurrency, 0]]
+  HasVpc: !Not [!Equals [!Ref HttpSubnetIds, ""]]
+
+Mappings:
+  # By MaxJobDays, then RetentionDays: their sum, the 3 days that rows last beyond it, and a week
+  # for an upload that is older than its job. CloudFormation cannot add.
+  BlobDays:
+    "1": {"1": 12, "7": 18, "14": 25, "30": 41, "90": 101, "365": 376}
+    "7": {"1": 18, "7": 24, "14": 31, "30": 47, "90": 107, "365": 382}
+    "14": {"1": 25, "7": 31, "14": 38, "30": 54, "90": 114, "365": 389}
+    "30": {"1": 41, "7": 47, "14": 54, "30": 70, "90": 130, "365": 405}
+    "90": {"1": 101, "7": 107, "14": 114, "30": 130, "90": 190, "365": 465}
+    "365": {"1": 376, "7": 382, "14": 389, "30": 405, "90": 465, "365": 740}
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [!Ref Architecture]
+    Layers: [!Ref Layer]
+    Tracing: !Ref Tracing
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        TASKMILL_STACK: !Ref AWS::StackName
+        TASKMILL_TABLE: !Ref Table
+        TASKMILL_BUCKET: !Ref Bucket
+        TASKMILL_MAX_JOB_DAYS: !Ref MaxJobDays
+        TASKMILL_RETENTION_DAYS: !Ref RetentionDays
+        TASKMILL_ALLOWED_HOSTS: !Ref AllowedHosts
+        # `sam local` can override only a variable that is declared. Empty means AWS itself.
+        AWS_ENDPOINT_URL: ""
+        AWS_ENDPOINT_URL_LAMBDA: ""
+
+Resources:
+  # --- State. It outlives the stack, unless the stack's first deploy fails.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: queue, AttributeType: S}
+        - {AttributeName: due, AttributeType: "N"}
+        - {AttributeName: listing, AttributeType: S}
+        - {AttributeName: created_at, AttributeType: "N"}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: queue
+          KeySchema:
+            - {AttributeName: queue, KeyType: HASH}
+            - {AttributeName: due, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: listing
+          KeySchema:
+            - {AttributeName: listing, KeyType: HASH}
+            - {AttributeName: created_at, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Status: Enabled
+            ExpirationInDays: !FindInMap [BlobDays, !Ref MaxJobDays, !Ref RetentionDays]
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  # --- What the functions share.
+
+  Layer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      LayerName: !Sub ${AWS::StackName}-core
+      ContentUri: src/
+      CompatibleRuntimes: [python3.13]
+
+  # One group, so that one query follows a job through every function.
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      # Longer than the longest delay. A timer that keeps failing is dropped: ticks do its work.
+      MessageRetentionPeriod: 1200
+
+  # --- The API.
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ApiRateLimit
+        ThrottlingBurstLimit: !Ref ApiRateLimit
+      Auth:
+        DefaultAuthorizer: Key
+        Authorizers:
+          Key:
+            FunctionArn: !GetAtt Authorizer.Arn
+            AuthorizerPayloadFormatVersion: "2.0"
+            EnableSimpleResponses: true
+            EnableFunctionDefaultPermissions: true
+            Identity:
+              Headers: [Authorization]
+              # The cache holds a key's scope, not a verdict: each route checks the scope itself.
+              ReauthorizeEvery: 60
+
+  Authorizer:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-authorizer
+      CodeUri: functions/
+      Handler: gateway.authorizer.handle
+      MemorySize: 512
+      Timeout: 10
+      ReservedConcurrentExecutions: !If [HasReserve, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: dynamodb:GetItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [key]}
+
+  Gateway:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-gateway
+      CodeUri: functions/
+      Handler: gateway.app.handle
+      MemorySize: 512
+      Timeout: 60
+      ReservedConcurrentExecutions: !If [HasReserve, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      Policies:
+        - !Ref HandlerPolicy
+        - !Ref RegistryPolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [job#*, task#*, tally#*, schedule, timer]
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !Sub ${Table.Arn}/index/*
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*]}
+            - Effect: Allow
+              Action: dynamodb:DeleteItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [schedule]}
+      Events:
+        # API Gateway prefers a full match, so the generator's routes win over this one.
+        Keyed:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}
+        Callback:
+          Type: HttpApi
+          Properties:
+            {ApiId: !Ref Api, Method: ANY, Path: "/v1/callbacks/{token}", Auth: {Authorizer: NONE}}
+        Health:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /healthz, Auth: {Authorizer: NONE}}
+        OpenApi:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /openapi.json, Auth: {Authorizer: NONE}}
+        Dashboard:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /, Auth: {Authorizer: NONE}}
+        Static:
+          Type: HttpApi
+          Properties:
+            {ApiId: !Ref Api, Method: GET, Path: "/static/{name}", Auth: {Authorizer: NONE}}
+
+  Generator:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-generator
+      CodeUri: functions/
+      Handler: generator.app.handle
+      MemorySize: 512
+      Timeout: 60
+      ReservedConcurrentExecutions: !If [HasReserve, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      Policies:
+        - !Ref HandlerPolicy
+        - !Ref RegistryPolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*, tally#*, schedule]}
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/uploads/*
+      Events:
+        Submit:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/jobs}
+        Retry:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{id}/retry"}
+        Upload:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/uploads}
+        SaveSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/schedules/{name}"}
+
+  # --- The scheduler and the monitor. Each takes on work for 40 s, then hands the rest on.
+  # Scheduler, handler, scheduler is a loop to Lambda, which would cut it after 16 rounds.
+
+  Scheduler:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-scheduler
+      CodeUri: functions/
+      Handler: scheduler.app.handle
+      MemorySize: 512
+      Timeout: 150
+      RecursiveLoop: Allow
+      ReservedConcurrentExecutions: !If [HasReserve, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      Environment:
+        Variables:
+          TASKMILL_QUEUE_URL: !Ref Queue
+          TASKMILL_API_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 300
+      Policies:
+        - !Ref EnginePolicy
+        - !Ref RegistryPolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [schedule]}
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${Bucket.Arn}/uploads/*
+            - Effect: Allow
+              Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+              Resource: !GetAtt Queue.Arn
+      Events:
+        Tick:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute)}
+
+  # Not an SQS event of the function, for which SAM would let its role read every queue.
+  Timers:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref Scheduler
+      EventSourceArn: !GetAtt Queue.Arn
+      BatchSize: 1
+
+  Monitor:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-monitor
+      CodeUri: functions/
+      Handler: monitor.app.handle
+      MemorySize: 256
+      Timeout: 150
+      RecursiveLoop: Allow
+      ReservedConcurrentExecutions: !If [HasReserve, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      # Lambda's retries stay on: a destination record is the only copy of a plain Lambda's result.
+      Policies:
+        - !Ref EnginePolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-monitor
+      Events:
+        Tick:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute)}
+
+  # --- The built-in types. A handler in any other stack is declared the same way.
+
+  EchoHandler:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-task-echo
+      CodeUri: functions/
+      Handler: handlers.echo.app.handle
+      MemorySize: 256
+      Timeout: 30
+      RecursiveLoop: Allow
+      Policies: [!Ref HandlerPolicy]
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 120
+        DestinationConfig:
+          OnFailure: {Type: Lambda, Destination: !GetAtt Monitor.Arn}
+
+  EchoType:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/types/echo
+      Value: !Sub '{"function": "${EchoHandler}"}'
+
+  ApprovalHandler:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-task-approval
+      CodeUri: functions/
+      Handler: handlers.approval.app.handle
+      MemorySize: 256
+      Timeout: 30
+      RecursiveLoop: Allow
+      Policies: [!Ref HandlerPolicy]
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 120
+        DestinationConfig:
+          OnFailure: {Type: Lambda, Destination: !GetAtt Monitor.Arn}
+
+  ApprovalType:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/types/approval
+      Value: !Sub '{"function": "${ApprovalHandler}"}'
+
+  HttpHandler:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-task-http
+      CodeUri: functions/
+      Handler: handlers.http.app.handle
+      MemorySize: 256
+      Timeout: 120
+      RecursiveLoop: Allow
+      VpcConfig: !If
+        - HasVpc
+        - SubnetIds: !Split [",", !Ref HttpSubnetIds]
+          SecurityGroupIds: !Split [",", !Ref HttpSecurityGroupIds]
+        - !Ref AWS::NoValue
+      Policies:
+        - !Ref HandlerPolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: ssm:GetParameter
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/*
+            - Effect: Deny
+              Action: ssm:GetParameter
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/taskmill.*
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 120
+        DestinationConfig:
+          OnFailure: {Type: Lambda, Destination: !GetAtt Monitor.Arn}
+
+  HttpType:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/types/http
+      Value: !Sub '{"function": "${HttpHandler}"}'
+
+  WebhookHandler:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-task-webhook
+      CodeUri: functions/
+      Handler: handlers.webhook.app.handle
+      MemorySize: 256
+      Timeout: 60
+      RecursiveLoop: Allow
+      Policies:
+        - !Ref HandlerPolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: ssm:GetParameter
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/taskmill.webhook
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 120
+        DestinationConfig:
+          OnFailure: {Type: Lambda, Destination: !GetAtt Monitor.Arn}
+
+  WebhookType:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/types/taskmill.webhook
+      Value: !Sub '{"function": "${WebhookHandler}"}'
+
+  # --- Rights that several roles share. No role can write a key. Roles spell the scheduler's ARN
+  # out, because the scheduler depends on the API and a reference would be circular.
+
+  HandlerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*, task#*]}
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [task#*]}
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/jobs/*
+          # Without it, S3 answers 403 and not 404 for a missing blob.
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-scheduler
+
+  RegistryPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ssm:GetParameter, ssm:GetParametersByPath]
+            Resource:
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/types
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/types/*
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [type]}
+          # A function is a handler by its name or, if it already has another, by a tag.
+          - Effect: Allow
+            Action: [lambda:GetFunctionConfiguration, lambda:InvokeFunction]
+            Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-task-*
+          - Effect: Allow
+            Action: [lambda:GetFunctionConfiguration, lambda:InvokeFunction]
+            Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
+            Condition:
+              StringEquals: {aws:ResourceTag/taskmill: !Ref AWS::StackName}
+
+  EnginePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys:
+                  [job#*, task#*, tally#*, limit#*, slot#*, waiter#*, timer, type, schedule]
+          - Effect: Allow
+            Action: dynamodb:Query
+            Resource: !Sub ${Table.Arn}/index/queue
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: [job#*, task#*, limit#*, slot#*, waiter#*, timer]
+          - Effect: Allow
+            Action: dynamodb:UpdateItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [tally#*]}
+          - Effect: Allow
+            Action: dynamodb:DeleteItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [limit#*, slot#*, waiter#*]}
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/jobs/*
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-scheduler
+
+  # --- How other stacks find this one. An export could never change while in use.
+
+  TableAddress:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/table
+      Value: !Ref Table
+
+  BucketAddress:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/bucket
+      Value: !Ref Bucket
+
+  HandlerPolicyAddress:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/handler-policy
+      Value: !Ref HandlerPolicy
+
+Outputs:
+  ApiUrl:
+    Description: The value for TASKMILL_URL, and the dashboard's address.
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  TableName:
+    Value: !Ref Table
+  BucketName:
+    Value: !Ref Bucket
+  LogGroupName:
+    Value: !Ref Logs

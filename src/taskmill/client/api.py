@@ -1,0 +1,301 @@
+"""One method for each route."""
+
+import os
+import re
+import string
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+from taskmill.client import batches
+from taskmill.client.documents import Health, Job, Plan, Schedule, Step, TaskRecord, TaskType
+from taskmill.client.errors import Invalid, NotFound, Unavailable
+from taskmill.client.transport import Transport
+
+Id = str | Mapping[str, Any]
+"""A job or a task, or its id."""
+
+LONGEST_WAIT = 25
+PAGE = 1000
+
+
+class Client:
+    """A stack's HTTP API. Safe to share between threads.
+
+    `url` and `api_key` default to TASKMILL_URL and TASKMILL_API_KEY. `timeout` bounds each
+    request in seconds, and one that is throttled, fails or is lost is sent `retries` times more.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 35,
+        retries: int = 5,
+    ) -> None:
+        url = (url or os.environ.get("TASKMILL_URL", "")).strip().rstrip("/")
+        key = (os.environ.get("TASKMILL_API_KEY", "") if api_key is None else api_key).strip()
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
+            raise ValueError(
+                f"The stack's address is {'no http or https URL' if url else 'not set'}. Set "
+                "TASKMILL_URL to the stack's output ApiUrl, or to what `taskmill dev` prints."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("The API key has characters that no key has. Check TASKMILL_API_KEY.")
+        self.url = url
+        self._longest_wait = min(LONGEST_WAIT, timeout * 0.75)
+        self._transport = Transport(url, key, timeout, retries)
+
+    def submit(
+        self,
+        job: Mapping[str, Any] | str | None = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
+        """Submit a job document, or a type's name, with `fields` added to it.
+
+        `items` may be any iterable, and is uploaded if it is large. Without an `idempotency_key`
+        one is made up, so that this call's own retries never make a second job.
+        """
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        # A header holds only ASCII. Such a key goes as it is, and matches one sent by other means.
+        sent = quote(key, safe=string.punctuation + " ", errors="surrogatepass").strip()
+        if not sent:
+            raise Invalid("The idempotency key is empty.")
+        try:
+            document, _ = batches.fit(self._transport, _document(job, fields), sent)
+            made = self._transport.call("POST", "/v1/jobs", document, idempotency_key=sent)
+        except Unavailable as error:
+            error.idempotency_key = key
+            raise
+        return Job(made, self)
+
+    def run(
+        self,
+        job: Mapping[str, Any] | str | None = None,
+        /,
+        *,
+        timeout: float | None = None,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
+        """`submit`, then `wait`."""
+        return self.wait(self.submit(job, idempotency_key=idempotency_key, **fields), timeout)
+
+    def dry_run(self, job: Mapping[str, Any] | str | None = None, /, **fields: Any) -> Plan:
+        """Check a job and measure it, but do not run it."""
+        document, uploaded = batches.fit(self._transport, _document(job, fields), None)
+        plan = Plan(self._transport.call("POST", "/v1/jobs", document, query={"dry_run": "true"}))
+        # The API counts an upload that it has not read as one task.
+        plan["tasks"] += sum(uploaded) - len(uploaded)
+        return plan
+
+    def upload(self, items: Iterable[Any]) -> str:
+        """Upload items, and return the id for a step's `items_upload`."""
+        with ExitStack() as files:
+            return batches.upload(self._transport, batches.spool(items, files))
+
+    def job(self, job: Id) -> Job:
+        return Job(self._transport.call("GET", f"/v1/jobs/{_part(job)}"), self)
+
+    def wait(self, job: Id, timeout: float | None = None) -> Job:
+        """The job once it has ended, whatever its status. Raises `TimeoutError`."""
+        return next(seen for seen in self.watch(job, timeout, every=LONGEST_WAIT) if seen.done)
+
+    def watch(self, job: Id, timeout: float | None = None, *, every: float = 1) -> Iterator[Job]:
+        """The job now, then `every` so many seconds, and last as it ended. See `wait`."""
+        until = time.monotonic() + (float("inf") if timeout is None else timeout)
+        seen = self.job(job)
+        yield seen
+        while not seen.done:
+            if (left := until - time.monotonic()) <= 0:
+                raise TimeoutError(f"Job {seen.id} is still {seen.status} after {timeout:g} s.")
+            query = {"wait": f"{min(every, left, self._longest_wait):.3f}"}
+            # The job is known to exist, and a long wait should outlast a short outage.
+            retries = 3 * self._transport.retries
+            path = f"/v1/jobs/{seen.id}"
+            seen = Job(self._transport.call("GET", path, query=query, retries=retries), self)
+            yield seen
+
+    def jobs(
+        self,
+        *,
+        status: str | None = None,
+        labels: Mapping[str, str | None] | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Job]:
+        """Newest first. A label whose value is None matches any value."""
+        wanted = [k if v is None else f"{k}:{v}" for k, v in (labels or {}).items()]
+        found = self._pages("/v1/jobs", "jobs", limit, status=status, label=wanted or None)
+        return (Job(job, self) for job in found)
+
+    def steps(self, job: Id) -> Iterator[Step]:
+        return map(Step, self._pages(f"/v1/jobs/{_part(job)}/steps", "steps"))
+
+    def tasks(
+        self,
+        job: Id,
+        *,
+        step: str | None = None,
+        status: str | None = None,
+        limit: int | None = None,
+    ) -> Iterator[TaskRecord]:
+        """In the order of the job's steps, and a batch in item order."""
+        found = self._pages(
+            f"/v1/jobs/{_part(job)}/tasks", "tasks", limit, step=step, status=status
+        )
+        return (TaskRecord(task, self) for task in found)
+
+    def cancel(self, job: Id) -> Job:
+        return Job(self._transport.call("POST", f"/v1/jobs/{_part(job)}/cancel"), self)
+
+    def retry(self, job: Id) -> Job:
+        """A new job that runs what did not succeed, and the steps after that."""
+        return Job(self._transport.call("POST", f"/v1/jobs/{_part(job)}/retry"), self)
+
+    def running_tasks(
+        self, *, type: str | None = None, limit: int | None = None
+    ) -> Iterator[TaskRecord]:
+        """The tasks in PROGRESS, of all jobs."""
+        return (TaskRecord(it, self) for it in self._pages("/v1/tasks", "tasks", limit, type=type))
+
+    def task(self, task: Id) -> TaskRecord:
+        return TaskRecord(self._transport.call("GET", f"/v1/tasks/{_part(task)}"), self)
+
+    def input(self, task: Id) -> Any:
+        return self._transport.call("GET", f"/v1/tasks/{_part(task)}/input")
+
+    def result(self, task: Id) -> Any:
+        """A task's result, of any size. Raises `Conflict` unless the task succeeded."""
+        return self._transport.call("GET", f"/v1/tasks/{_part(task)}/result")
+
+    def resolve(
+        self, task: Id, result: Any = None, *, error: str | None = None, retry: bool = False
+    ) -> TaskRecord:
+        """End a deferred task's attempt with a result or an error.
+
+        `task` may be its callback URL, which needs no key and returns only `id` and `status`.
+        """
+        if error is not None and result is not None:
+            raise Invalid("Give a result or an error, not both.")
+        body = {"result": result} if error is None else {"error": error, "retry": retry}
+        # A repeat could end the next attempt too.
+        return TaskRecord(self._transport.call("POST", _answer(task), body, repeatable=False), self)
+
+    def heartbeat(self, task: Id) -> TaskRecord:
+        """Restart a deferred task's timeout. `task` may be its callback URL."""
+        return TaskRecord(self._transport.call("POST", _answer(task), {"heartbeat": True}), self)
+
+    def types(self) -> list[TaskType]:
+        return [TaskType(type) for type in self._transport.call("GET", "/v1/types")["types"]]
+
+    def type(self, name: str) -> TaskType:
+        return TaskType(self._transport.call("GET", f"/v1/types/{_part(name)}"))
+
+    def configure(self, name: str, /, **settings: Any) -> TaskType:
+        """Change a type's live settings, such as `paused=True`. None clears one."""
+        return TaskType(self._transport.call("PATCH", f"/v1/types/{_part(name)}", settings))
+
+    def schedules(self) -> list[Schedule]:
+        return [Schedule(schedule) for schedule in self._pages("/v1/schedules", "schedules")]
+
+    def schedule(
+        self, name: str, *, start: datetime | str | None = None, count: int | None = None
+    ) -> Schedule:
+        """A schedule, with its `count` next runs from `start` (five, from now)."""
+        query = {"from": _time(start), "count": count}
+        return Schedule(self._transport.call("GET", f"/v1/schedules/{_part(name)}", query=query))
+
+    def set_schedule(
+        self,
+        name: str,
+        cron: str,
+        job: Mapping[str, Any],
+        *,
+        timezone: str = "UTC",
+        overlap: Literal["skip", "allow"] = "skip",
+        misfire: Literal["once", "skip"] = "once",
+        paused: bool = False,
+    ) -> Schedule:
+        """Create a schedule, or replace the whole of it."""
+        body = {"cron": cron, "job": job, "timezone": timezone, "paused": paused}
+        body |= {"overlap": overlap, "misfire": misfire}
+        self._transport.call("PUT", f"/v1/schedules/{_part(name)}", body)
+        return self.schedule(name)
+
+    def delete_schedule(self, name: str) -> None:
+        # A repeat would find nothing, and report that as an error.
+        self._transport.call("DELETE", f"/v1/schedules/{_part(name)}", repeatable=False)
+
+    def health(self) -> Health:
+        """When each timer last ran, and how overdue the oldest due task is."""
+        return Health(self._transport.call("GET", "/v1/status"))
+
+    def ping(self) -> None:
+        """Raises unless the API answers. Needs no key."""
+        self._transport.call("GET", "/healthz")
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<taskmill.Client of {self.url}>"
+
+    def _pages(
+        self, path: str, field: str, limit: int | None = None, **filters: Any
+    ) -> Iterator[dict[str, Any]]:
+        def every() -> Iterator[dict[str, Any]]:
+            query = filters | {"limit": min(limit or PAGE, PAGE), "cursor": None}
+            while True:
+                page = self._transport.call("GET", path, query=query)
+                yield from page[field]
+                if page["cursor"] is None:
+                    return
+                if not page[field] and page["cursor"] == query["cursor"]:
+                    # The rest of the job is still being split into tasks.
+                    time.sleep(0.25)
+                query["cursor"] = page["cursor"]
+
+        return islice(every(), limit)
+
+
+def _document(job: Mapping[str, Any] | str | None, fields: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(job, Mapping | str | None):
+        raise Invalid(f"A job is a mapping or the name of a type, not a {type(job).__name__}.")
+    document = {**({"type": job} if isinstance(job, str) else job or {}), **fields}
+    if "run_at" in document:
+        document["run_at"] = _time(document["run_at"])
+    return document
+
+
+def _time(time: datetime | str | None) -> str | None:
+    return time.isoformat() if isinstance(time, datetime) else time
+
+
+def _part(named: Id) -> str:
+    """An id or a name as one segment of a path."""
+    name = named if isinstance(named, str) else named["id"]
+    if not name.strip("."):
+        # It would name another route.
+        raise NotFound(f'"{name}" is no id or name.', 404)
+    return quote(name, safe="", errors="replace")
+
+
+def _answer(task: Id) -> str:
+    if isinstance(task, str) and "/v1/callbacks/" in task:
+        return f"/v1/callbacks/{_part(task.rpartition('/')[2])}"
+    return f"/v1/tasks/{_part(task)}/resolve"

@@ -1,0 +1,85 @@
+"""Sending a batch's items in the job or, when they do not fit, as an upload."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple
+
+from taskmill.client.errors import Invalid
+from taskmill.client.transport import Transport, encode
+from taskmill.model import bounds
+
+INLINE_BYTES = 5 * bounds.MB // 2
+"""Below the API's limit: Lambda's 6 MB apply to the body once it is escaped, which can double it.
+
+Changing this changes the document of a job, and so breaks repeats under an idempotency key.
+"""
+
+
+class Lines(NamedTuple):
+    """Items as JSON Lines, in a file that goes to disk once it is large."""
+
+    file: IO[bytes]
+    items: int
+    size: int
+    digest: str
+
+
+def spool(items: Iterable[Any], files: ExitStack) -> Lines:
+    file = files.enter_context(SpooledTemporaryFile(INLINE_BYTES))  # noqa: SIM115
+    digest, count, size = hashlib.sha256(), 0, 0
+    for count, item in enumerate(items, 1):
+        try:
+            line = encode(item) + b"\n"
+        except Invalid as error:
+            raise Invalid(f"items.{count - 1}: {error}") from None
+        size += len(line)
+        if count > bounds.ITEMS:
+            raise Invalid(f"A step can have {bounds.ITEMS:,} items. Split these over several.", 422)
+        if size > bounds.UPLOAD_BYTES:
+            raise Invalid("A step's items can have 500 MB. Split these over several steps.", 413)
+        file.write(line)
+        digest.update(line)
+    file.seek(0)
+    return Lines(file, count, size, digest.hexdigest())
+
+
+def upload(transport: Transport, lines: Lines, job_key: str | None = None) -> str:
+    """The same items under the same `job_key` get the same id, so their job is the same too."""
+    key = job_key and hashlib.sha256(f"{job_key} {lines.digest}".encode()).hexdigest()
+    place = transport.call("POST", "/v1/uploads", idempotency_key=key)
+    transport.signed("PUT", place["url"], lines.file, lines.size)
+    return str(place["id"])
+
+
+def fit(
+    transport: Transport, job: Mapping[str, Any], job_key: str | None
+) -> tuple[dict[str, Any], list[int]]:
+    """A copy of the job with its largest batches uploaded until it fits; and their sizes."""
+    document = dict(job)
+    steps = [document]
+    if isinstance(named := document.get("steps"), Mapping):
+        document["steps"] = {n: dict(s) if isinstance(s, Mapping) else s for n, s in named.items()}
+        steps = [step for step in document["steps"].values() if isinstance(step, dict)]
+    uploaded = []
+    with ExitStack() as files:
+        batches = [(step, spool(step.pop("items"), files)) for step in steps if _has_items(step)]
+        size = len(encode(document)) + sum(lines.size for _, lines in batches)
+        for step, lines in sorted(batches, key=lambda batch: -batch[1].size):
+            # An upload's id takes room too, so a small batch is better left where it is.
+            if size > INLINE_BYTES and lines.size > 10_000:
+                step["items_upload"] = upload(transport, lines, job_key)
+                size -= lines.size
+                uploaded.append(lines.items)
+            else:
+                step["items"] = [json.loads(line) for line in lines.file]
+    return document, uploaded
+
+
+def _has_items(step: Mapping[str, Any]) -> bool:
+    """Anything doubtful is left as it is, for the API to refuse."""
+    items = step.get("items")
+    listed = isinstance(items, Iterable) and not isinstance(items, str | bytes | Mapping)
+    return listed and not hasattr(items, "model_dump") and step.get("items_upload") is None

@@ -1,0 +1,205 @@
+"""Requests and their retries. The key goes to the API's own address and nowhere else."""
+
+import json
+import random
+import time
+from collections.abc import Mapping
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote, urlencode, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3 import exceptions
+
+from taskmill import jsontext
+from taskmill.client import errors
+from taskmill.model import bounds
+from taskmill.version import __version__
+
+FIRST_PAUSE = 0.2
+LONGEST_PAUSE = 8
+LONGEST_RETRY_AFTER = 60
+CONNECT_SECONDS = 5
+PASSING = (429, 500, 502, 503, 504)
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+# API Gateway answers these itself, with no more than {"message": "Forbidden"}.
+BARE_REPLIES = {
+    401: "No API key was sent. Set TASKMILL_API_KEY.",
+    403: "The API key is wrong or revoked. Set TASKMILL_API_KEY to a key of this stack.",
+    404: "There is no Taskmill API at {url}. Set TASKMILL_URL to the stack's output ApiUrl.",
+    413: "The request is too large for API Gateway.",
+    429: "The API is throttling requests. Slow down, or raise the stack's throttling limits.",
+}
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    data: bytes
+
+
+def encode(value: Any) -> bytes:
+    """Raises `Invalid` for a value that has no JSON form."""
+    try:
+        return jsontext.dump(value, default=_plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise errors.Invalid(f"This is not JSON: {error}.") from None
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        # By alias, as the handler's model reads it.
+        return value.model_dump(mode="json", by_alias=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+class Transport:
+    def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
+        self.url = url
+        self.retries = retries
+        self._api_key = api_key
+        self._timeout = timeout
+        self._pools: dict[str | None, urllib3.PoolManager] = {}
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        repeatable: bool = True,
+        retries: int | None = None,
+    ) -> Any:
+        """The JSON of a successful reply. Query parameters that are None are left out."""
+        headers = {"User-Agent": f"taskmill/{__version__}"}
+        if self._api_key:
+            headers["Authorization"] = f"Bearer {self._api_key}"
+        if idempotency_key is not None:
+            headers["Idempotency-Key"] = idempotency_key
+        data = None if body is None else encode(body)
+        if data is not None:
+            headers["Content-Type"] = "application/json"
+            if len(data) > bounds.BODY_BYTES:
+                detail = f"The request has {len(data):,} bytes, and the limit is 4 MB."
+                raise errors.Invalid(detail, 413)
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        url = self.url + path
+        if given:
+            url += "?" + urlencode(given, doseq=True, errors="replace")
+        reply = self._persist(method, url, headers, data, repeatable, retries)
+        if reply.status == 307 and method == "GET" and "Location" in reply.headers:
+            reply = self.signed("GET", urljoin(url, reply.headers["Location"]))
+        if not 200 <= reply.status < 300:
+            raise self._refusal(reply)
+        try:
+            return None if reply.status == 204 else json.loads(reply.data)
+        except ValueError:
+            raise errors.ApiError(BARE_REPLIES[404].format(url=self.url), reply.status) from None
+
+    def signed(self, method: str, url: str, file: IO[bytes] | None = None, size: int = 0) -> Reply:
+        """A request to a signed URL of the bucket, which must never see the key."""
+        # S3 refuses a chunked upload, which is how a file of unknown length would go.
+        headers = {} if file is None else {"Content-Length": str(size)}
+        reply = self._persist(method, url, headers, file, True, None)
+        if not 200 <= reply.status < 300:
+            kind = errors.Unavailable if reply.status in PASSING else errors.ApiError
+            detail = f"The bucket at {_host(url)} answered a {method} with {reply.status}."
+            raise kind(detail, reply.status)
+        return reply
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.clear()
+
+    def send(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | IO[bytes] | None
+    ) -> Reply:
+        """One exchange. Raises urllib3's errors."""
+        host = urlsplit(url).hostname or ""
+        proxy = None if host in LOOPBACK else getproxies().get(url.partition(":")[0])
+        proxy = None if proxy and proxy_bypass(host) else proxy
+        if proxy not in self._pools:
+            self._pools[proxy] = _through(proxy) if proxy else urllib3.PoolManager(maxsize=32)
+        # urllib3 sends under the timeout for connecting, which is too short for a large body.
+        connect = self._timeout if body else min(CONNECT_SECONDS, self._timeout)
+        response = self._pools[proxy].request(
+            method,
+            url,
+            body=body,
+            headers=headers,
+            retries=False,
+            redirect=False,
+            timeout=urllib3.Timeout(connect=connect, read=self._timeout),
+        )
+        return Reply(response.status, response.headers, response.data)
+
+    def _persist(
+        self,
+        method: str,
+        url: str,
+        headers: dict[str, str],
+        body: bytes | IO[bytes] | None,
+        repeatable: bool,
+        retries: int | None,
+    ) -> Reply:
+        """What is not `repeatable` is sent again only if it cannot have been applied."""
+        # urllib3 could retry, but it would log the URL, which may hold a token or a signature.
+        left, pause = self.retries if retries is None else retries, FIRST_PAUSE
+        while True:
+            asked = 0
+            if body is not None and not isinstance(body, bytes):
+                body.seek(0)
+            try:
+                reply = self.send(method, url, headers, body)
+            except exceptions.HTTPError as error:
+                unsent = isinstance(error, exceptions.ConnectTimeoutError)
+                hopeless = isinstance(error, exceptions.SSLError) and "CERTIFICATE" in str(error)
+                if left <= 0 or hopeless or not (repeatable or unsent):
+                    raise errors.Unavailable(self._silence(url, error)) from None
+            else:
+                if left <= 0 or reply.status not in (PASSING if repeatable else (429,)):
+                    return reply
+                after = reply.headers.get("Retry-After", "")
+                asked = min(int(after), LONGEST_RETRY_AFTER) if after.isdecimal() else 0
+            time.sleep(max(asked, pause * random.uniform(0.5, 1)))
+            left, pause = left - 1, min(pause * 2, LONGEST_PAUSE)
+
+    def _silence(self, url: str, error: exceptions.HTTPError) -> str:
+        if isinstance(error, exceptions.ReadTimeoutError):
+            return f"{_host(url)} sent no reply within {self._timeout:g} seconds."
+        cause = error.__cause__ or error.args[-1]
+        detail = f"Cannot reach {_host(url)}: {getattr(cause, 'strerror', None) or cause}."
+        if not url.startswith(f"{self.url}/v1/"):
+            return detail
+        if urlsplit(url).hostname in LOOPBACK:
+            return f"{detail} Start `taskmill dev`, or correct TASKMILL_URL."
+        return f"{detail} Check the network, and that TASKMILL_URL is the stack's output ApiUrl."
+
+    def _refusal(self, reply: Reply) -> errors.ApiError:
+        try:
+            detail = str(json.loads(reply.data)["detail"])
+        except (ValueError, KeyError, TypeError):
+            detail = BARE_REPLIES.get(reply.status, "{url} answered with the status {status}.")
+            detail = detail.format(url=self.url, status=reply.status)
+        else:
+            if reply.status in (401, 403):
+                detail += " Check TASKMILL_API_KEY."
+        if 300 <= reply.status < 400:
+            detail += " Set TASKMILL_URL to the address that it redirects to."
+        return errors.for_status(reply.status, detail)
+
+
+def _through(proxy: str) -> urllib3.ProxyManager:
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    login = urllib3.util.parse_url(proxy).auth
+    headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
+    return urllib3.ProxyManager(proxy, maxsize=32, proxy_headers=headers)
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]

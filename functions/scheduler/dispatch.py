@@ -1,6 +1,6 @@
 """Claiming a task, and invoking the function of its type."""
 
-from taskmill.engine import release, report
+from taskmill.engine import register, release, report
 from taskmill.engine.agenda import Agenda
 from taskmill.lifecycle import attempts, jobs
 from taskmill.lifecycle.attempts import Failed
@@ -18,9 +18,12 @@ from . import plain
 
 def type_for(agenda: Agenda, task: Task) -> Type | None:
     """The task's type. If that has been removed, this fails the task and returns None."""
-    type = types.cached(agenda.stack, task.type)
+    # No submission has looked the webhook's type up, and the stack's first tick may be yet to come.
+    type = (register.current if task.internal else types.cached)(agenda.stack, task.type)
     if type is not None and type.function:
         return type
+    if task.internal and type is not None and type.error:
+        raise Unavailable("The webhook's function does not answer.")
     message = f"The type {quoted(task.type)} is no longer registered."
     release.end(agenda, task, error("undeliverable", message))
     return None

@@ -21,6 +21,10 @@ class Unavailable(Exception):
     """A service throttled, failed or timed out. Trying again later may work."""
 
 
+class FunctionFailed(Unavailable):
+    """A function ran, and ended with an error of its own."""
+
+
 class RowTooLarge(Exception):
     """The row is over DynamoDB's item size. Nothing was written."""
 
@@ -170,7 +174,7 @@ class Registry(Protocol):
     def call(self, function: str, event: bytes) -> bytes:
         """Run a function and wait for its JSON reply.
 
-        Raises `NoSuchFunction`, and `Unavailable` if the function fails.
+        Raises `NoSuchFunction`, and `FunctionFailed`.
         """
 
 

@@ -11,7 +11,7 @@ from taskmill.model import bounds, events
 from taskmill.model.base import clip
 from taskmill.model.problems import Invalid, nearest, quoted
 from taskmill.model.types import Options, Type
-from taskmill.ports import NoSuchFunction, Unavailable
+from taskmill.ports import FunctionFailed, NoSuchFunction, Unavailable
 from taskmill.stack import Stack, spell
 from taskmill.store import records, types
 
@@ -32,13 +32,19 @@ def sync(stack: Stack) -> None:
             stack.observer.error("A type was not refreshed", error, type=name)
 
 
+def current(stack: Stack, name: str) -> Type | None:
+    """The type's row, even if it was registered since the last tick."""
+    found = types.cached(stack, name)
+    if (found is None or not found.function) and (entry := stack.registry.entry(name)):
+        return _copy(stack, found or Type(name=name), entry)
+    return found
+
+
 def find(stack: Stack, name: str) -> Type:
-    """A type that jobs may use, even one registered since the last tick. Raises `Invalid`."""
+    """A type that jobs may use. Raises `Invalid`."""
     found = None
     if re.fullmatch(bounds.NAME_PATTERN, name) and not name.startswith(bounds.RESERVED_PREFIX):
-        found = types.cached(stack, name)
-        if (found is None or not found.function) and (entry := stack.registry.entry(name)):
-            found = _copy(stack, found or Type(name=name), entry)
+        found = current(stack, name)
     if found and found.function:
         return found
     if found and found.error:
@@ -60,17 +66,15 @@ def _copy(stack: Stack, old: Type, entry: str | None) -> Type | None:
     else:
         try:
             new = _read(stack, old, entry)
-        except (Invalid, ValueError, NoSuchFunction, Unavailable) as error:
-            if isinstance(error, Unavailable) and old.function:
-                raise
+        except (Invalid, ValueError, NoSuchFunction, FunctionFailed) as error:
             # What worked before goes on working, and the next tick tries again.
             new = replace(old, source="", error=clip(str(error), 1000))
     if new == old:
         return old
-    won, current = records.write(stack, with_recheck(old, new, stack.clock.now()))
-    if won and current and current.due is not None:
-        wake.about(stack, current)
-    return current
+    won, stored = records.write(stack, with_recheck(old, new, stack.clock.now()))
+    if won and stored and stored.due is not None:
+        wake.about(stack, stored)
+    return stored
 
 
 def with_recheck(old: Type, new: Type, now: int) -> Type:

@@ -1,0 +1,92 @@
+"""What users ask of a simulated stack, through the code behind each route."""
+
+import json
+
+from functions.gateway import cancel as cancelling
+from functions.gateway import types
+from functions.generator import jobs as submitting
+from functions.generator import retry as retrying
+from functions.generator import schedules
+from taskmill.model.problems import Conflict, Problem
+from taskmill.store import jobs, payloads
+
+
+def name(world, document):
+    """Checks find a job's document by its name."""
+    document.setdefault("name", f"job {len(world.checks.documents)}")
+    world.checks.documents[document["name"]] = document
+    return document
+
+
+def _accepted(world, then):
+    def ended(reply):
+        if isinstance(reply, Problem):
+            world.fail(f"a valid request was refused: {reply}")
+        elif then:
+            then(reply)
+
+    return ended
+
+
+def submit(world, document, then=None, *, callers=1):
+    """All callers use one idempotency key. `then` gets the job's id, once."""
+    key, replies = name(world, document)["name"], []
+
+    def replied(reply):
+        replies.append(reply)
+        if len({job.ref for job, _ in replies}) > 1 or sum(is_new for _, is_new in replies) > 1:
+            world.fail(f"the idempotency key {key!r} made two jobs")
+        if then and len(replies) == 1:
+            then(reply[0].id)
+
+    for _ in range(callers):
+        world.request(
+            lambda stack: submitting.create(stack, document, key), _accepted(world, replied)
+        )
+
+
+def upload(world, items):
+    id = world.stack.token(26)
+    world.checks.uploads[id] = items
+    world.bucket.blobs[payloads.upload_name(id)] = "\n".join(map(json.dumps, items)).encode()
+    return id
+
+
+def cancel(world, job_id):
+    def replied(_):
+        world.checks.cancelled_at.setdefault(job_id, world.loop.now)
+
+    world.request(
+        lambda stack: cancelling.stop(stack, jobs.named(stack, job_id)), _accepted(world, replied)
+    )
+
+
+def retry(world, job_id, then=None, tries=6):
+    """Asks again a few times while the job is open."""
+
+    def replied(reply):
+        if not isinstance(reply, Conflict):
+            _accepted(world, then and (lambda it: then(it[0].id)))(reply)
+        elif tries:
+            world.at(20 * 2 ** (6 - tries), lambda: retry(world, job_id, then, tries - 1))
+
+    world.request(lambda stack: retrying.retry(stack, jobs.named(stack, job_id)), replied)
+
+
+def configure(world, type, changes, then=None):
+    confirmed = world.checks.limits.changed(type, changes)
+
+    def replied(_):
+        confirmed()
+        if then:
+            then()
+
+    world.request(lambda stack: types.configure(stack, type, changes), _accepted(world, replied))
+
+
+def schedule(world, schedule_name, document, then=None):
+    name(world, document["job"])
+    world.request(
+        lambda stack: schedules.save(stack, schedule_name, document),
+        _accepted(world, then and (lambda _: then())),
+    )

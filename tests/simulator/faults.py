@@ -1,0 +1,81 @@
+"""What goes wrong in a run, and how long things take."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Faults:
+    # Chances for each port call.
+    crash: float = 0
+    """The process dies just before the call, or just after it."""
+    throttle: float = 0
+    lost_reply: float = 0
+    """The call is applied, and then either fails or is sent again by the client library."""
+    stall: float = 0
+    """The request or its reply is held up for seconds or minutes."""
+    short_page: float = 0
+    # Chances for each asynchronous event.
+    repeated: float = 0
+    late: float = 0
+    lost: float = 0
+
+    index_lag_seconds: float = 0
+    skew_seconds: float = 0
+    """The most that a function's clock is off, either way."""
+    quota: int | None = None
+    """Of functions running at once."""
+    loop_guard: frozenset = frozenset()
+    """The functions that Lambda does not invoke once a chain of events is 16 long."""
+    crash_at: tuple[int, str] | None = None
+    """One chosen death: the number of a port call, and "before" or "after"."""
+
+    # These two hold to the end of a run.
+    ticks: bool = True
+    wake_ups: bool = True
+
+    def calmed(self):
+        return Faults(
+            skew_seconds=self.skew_seconds,
+            index_lag_seconds=min(self.index_lag_seconds, 1),
+            quota=self.quota,
+            ticks=self.ticks,
+            wake_ups=self.wake_ups,
+        )
+
+
+def draw(rng, functions):
+    """Each kind is on in half the runs: one that is always on would hide the effects of others."""
+
+    def sometimes(*values):
+        return rng.choice(values) if rng.random() < 0.5 else 0
+
+    return Faults(
+        crash=sometimes(0.003, 0.01, 0.04),
+        throttle=sometimes(0.01, 0.05, 0.15),
+        lost_reply=sometimes(0.02, 0.1, 0.3),
+        stall=sometimes(0.005, 0.02, 0.06),
+        short_page=sometimes(0.2, 0.6),
+        repeated=sometimes(0.1, 0.5),
+        late=sometimes(0.03, 0.2),
+        lost=sometimes(0.03, 0.3),
+        index_lag_seconds=sometimes(1, 20, 200),
+        skew_seconds=sometimes(0.5, 4),
+        quota=sometimes(10) or None,
+        loop_guard=frozenset(functions if rng.random() < 0.2 else ()),
+        wake_ups=rng.random() > 0.05,
+    )
+
+
+class Jitter:
+    """Latencies in microseconds, spread widely so that calls overtake each other."""
+
+    cpu = 0
+
+    def __init__(self, rng):
+        self._random = rng.random
+
+    def call(self, name):
+        return 1000 + 60_000 * self._random() ** 4
+
+    def delivery(self):
+        return 2000 + 150_000 * self._random() ** 3

@@ -1,0 +1,81 @@
+"""Limits, checked at every claim against the settings that were asked for."""
+
+import math
+from collections import defaultdict
+
+from taskmill.model.base import Status
+from taskmill.stack import SECOND
+
+IN_FORCE = 10 * SECOND
+DEFAULTS = {"paused": False, "max_concurrency": None, "key_concurrency": 1, "rate_per_second": None}
+
+
+class LimitChecks:
+    def __init__(self, world):
+        self._world = world
+        self._history = defaultdict(list)
+        """By type: [settings, when they were certainly replaced]."""
+        self._running = defaultdict(dict)
+        """By type and key: the limit that each current attempt was claimed under."""
+        self._key_limits = {}
+        self._paced = defaultdict(list)
+
+    def changed(self, type, changes):
+        """Call before asking for a change, and call what it returns once the reply has come."""
+        history = self._history[type]
+        earlier = list(history)
+        latest = history[-1][0] if history else DEFAULTS
+        given = {
+            name: value or DEFAULTS[name] for name, value in changes.items() if name in DEFAULTS
+        }
+        history.append([latest | given, math.inf])
+
+        def confirmed():
+            for entry in earlier:
+                entry[1] = min(entry[1], self._world.loop.now)
+
+        return confirmed
+
+    def _loosest(self, type, name):
+        """Of the settings that the running invocation may have seen."""
+        since = self._world.loop.process.started_at - IN_FORCE
+        values = [settings[name] for settings, until in self._history[type] if until >= since]
+        return all(values) if name == "paused" else max(value or math.inf for value in values)
+
+    def written(self, old, new):
+        if new.key is not None and new.slots and not (old and old.slots):
+            self._key_limits[new.id] = self._loosest(new.type, "key_concurrency")
+        if new.status is not Status.PROGRESS:
+            self._running[new.type, None].pop(new.id, None)
+            self._running[new.type, new.key].pop(new.id, None)
+        elif old.status is not Status.PROGRESS:
+            self._claimed(new)
+
+    def _claimed(self, task):
+        world, type = self._world, task.type
+        if self._loosest(type, "paused"):
+            world.fail(f"{task.id} was claimed while its type was paused")
+        self._hold((type, None), task, self._loosest(type, "max_concurrency"))
+        if task.key is not None:
+            # A key's slot is taken before the type's, and perhaps under earlier settings.
+            self._hold((type, task.key), task, self._key_limits.get(task.id, 0))
+        if (rate := self._loosest(type, "rate_per_second")) < math.inf:
+            self._pace(task, rate)
+
+    def _hold(self, group, task, most):
+        running = self._running[group]
+        running[task.id] = most
+        # What started with no limit holds no slot, and what started under a higher one goes on.
+        limited = [it for it in running.values() if it < math.inf]
+        if most < math.inf and len(limited) > max(limited):
+            self._world.fail(f"{task.id} makes {len(limited)} attempts of {group}, over its limit")
+
+    def _pace(self, task, rate):
+        """A claim lands late if its call is held up, but never before its invocation started."""
+        world, paced = self._world, self._paced[task.type]
+        paced.append((world.loop.process.started_at, rate))
+        slack = (2 * world.faults.skew_seconds + 0.001) * SECOND
+        fastest = max(rate for _, rate in paced)
+        for later, (since, _) in enumerate(sorted(paced[-50:], reverse=True)):
+            if later > fastest * (world.loop.now - since + slack) / SECOND:
+                world.fail(f"{task.id} was claimed faster than the rate of {task.type}")

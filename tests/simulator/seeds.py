@@ -1,0 +1,77 @@
+"""One run from one seed."""
+
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+from unittest.mock import patch
+
+from functions.scheduler import limits, serve, slots
+from taskmill.engine import items, split, spread, tick
+from taskmill.stack import DAY, SECOND
+from taskmill.store import keys, tallies
+from tests.simulator import endings, faults
+from tests.simulator.checks import Violation
+from tests.simulator.workload import FUNCTIONS, Workload
+from tests.simulator.world import World
+
+SMALL = (
+    (keys, "PAGE", 3),
+    (tallies, "BRANCHES", 2),
+    (tallies, "MILESTONES", (2,)),
+    (items, "CHUNK_ITEMS", 4),
+    (split, "CHUNK_ITEMS", 4),
+    (spread, "STRANDS", 2),
+    (tick, "PAGE", 2),
+    (slots, "WINDOW", 2),
+    (serve, "AT_ONCE", 2),
+    (serve, "ROUNDS", 3),
+    (limits, "KEYS_AT_ONCE", 1),
+)
+"""With these sizes, a job of ten tasks takes the paths that one of 100,000 does."""
+
+
+class Run(NamedTuple):
+    world: World
+    violation: str | None
+
+
+@contextmanager
+def small_pages():
+    with ExitStack() as patches:
+        for module, name, size in SMALL:
+            patches.enter_context(patch.object(module, name, size))
+        yield
+
+
+def run(seed):
+    """One seed in eight has no faults and no ticks: wake-ups alone must carry it to its end."""
+    prompt = seed % 8 == 0
+    expiring = {"max_job_days": 500 * SECOND / DAY} if seed % 16 == 1 else {}
+    with ExitStack() as scope:
+        world = scope.enter_context(World(seed, **expiring))
+        if world.rng.random() < 0.5:
+            scope.enter_context(small_pages())
+        world.faults = faults.Faults(ticks=False) if prompt else faults.draw(world.rng, FUNCTIONS)
+        world.note(world.faults)
+        try:
+            Workload(world, prompt=prompt).start()
+            world.run(world.rng.choice((20, 300, 1500)))
+            world.faults = world.faults.calmed()
+            world.note("the faults stop")
+            world.run()
+            if prompt:
+                world.faults = faults.Faults()
+                unfinished = [job.id for job in world.checks.jobs.values() if not job.status.final]
+                if unfinished:
+                    raise Violation(f"jobs {unfinished} wait for a tick")
+                world.run()
+            endings.check(world)
+        except Violation as violation:
+            return Run(world, str(violation))
+    return Run(world, None)
+
+
+def report(seed, outcome, lines=60):
+    return (
+        f"{outcome.world.story(lines)}\n\nSeed {seed}: {outcome.violation}\n"
+        f"For the whole trace: python -m tests.simulator --replay {seed}"
+    )

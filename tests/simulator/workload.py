@@ -1,0 +1,138 @@
+"""Random types, jobs and operators' actions."""
+
+from taskmill.model.types import WEBHOOK_TYPE
+from tests.simulator import clients, scripts
+
+TYPES = ("free", "limited", "plain")
+FUNCTIONS = (*TYPES, WEBHOOK_TYPE, "scheduler", "monitor")
+
+
+class Workload:
+    def __init__(self, world, *, prompt):
+        """With `prompt`, nothing in it has to wait for a tick."""
+        self._world = world
+        self._rng = rng = world.rng
+        self._prompt = prompt
+        self._acts = scripts.PROMPT if prompt else scripts.PROMPT + scripts.SILENT
+        self._trouble = rng.choice((0, 0.15, 0.5))
+        self._types = rng.choice((["free"], ["limited"], ["limited"], TYPES, TYPES))
+        self._keyed = rng.choice((0, 0, 0.5, 1))
+
+    def _one_in(self, odds):
+        return self._rng.randrange(odds) == 0
+
+    def start(self):
+        world, rng = self._world, self._rng
+        world.register("free")
+        world.register("limited", **self._limits())
+        world.register("plain", "plain", **(self._limits() if self._one_in(3) else {}))
+        world.register(WEBHOOK_TYPE, max_attempts=100)
+        for _ in range(rng.choice((1, 1, 2, 3))):
+            world.at(rng.choice((0, 0, 0.3, 50)), self._submit)
+        if self._one_in(3):
+            self._tune(rng.choice(self._types), rng.randint(1, 3))
+        if not self._prompt and self._one_in(6):
+            self._schedule()
+
+    def _limits(self):
+        rng = self._rng
+        choices = {
+            "max_concurrency": rng.choice((None, 1, 1, 2, 3, 5)),
+            "key_concurrency": rng.choice((None, None, 2)),
+            "rate_per_second": rng.choice((None, None, None, 0.4, 5)),
+        }
+        return {name: value for name, value in choices.items() if value}
+
+    def _tune(self, type, times):
+        """One operator, whose last change leaves the type running."""
+        rng = self._rng
+        changes = dict.fromkeys(("max_concurrency", "key_concurrency", "rate_per_second"))
+        changes |= self._limits() | {"paused": times > 1 and self._one_in(2)}
+        # Clearing a live setting would bring back the registered one.
+        changes = {
+            name: value for name, value in changes.items() if value is not None or type == "free"
+        }
+        then = (lambda: self._tune(type, times - 1)) if times > 1 else None
+        wait = rng.choice((0, 0.5, 8, 100)) * rng.random()
+        self._world.at(wait, lambda: clients.configure(self._world, type, changes, then))
+
+    def _schedule(self):
+        world, rng = self._world, self._rng
+        document = {
+            "cron": rng.choice(("* * * * *", "*/2 * * * *")),
+            "overlap": rng.choice(("skip", "allow")),
+            "misfire": rng.choice(("once", "skip")),
+            "job": {"type": rng.choice(self._types), "input": self._input()},
+        }
+
+        def save(then, **changes):
+            return lambda: clients.schedule(world, "timed", document | changes, then)
+
+        def later(action):
+            return lambda: world.at(rng.uniform(0, 150), action)
+
+        world.at(0, save(later(save(later(save(None, paused=True))))))
+
+    def _submit(self):
+        world, rng = self._world, self._rng
+
+        def accepted(job_id):
+            if self._one_in(5):
+                wait = rng.choice((0.1, 1, 10, 200)) * rng.random()
+                world.at(wait, lambda: clients.cancel(world, job_id))
+            if self._one_in(4):
+                clients.retry(world, job_id, accepted if self._one_in(2) else None)
+
+        clients.submit(world, self._job(), accepted, callers=rng.choice((1, 1, 3)))
+
+    def _job(self):
+        rng, steps = self._rng, {}
+        for number in range(rng.choice((1, 1, 2, 3, 4, 6, 9))):
+            steps[f"s{number}"] = self._step(steps)
+        names = rng.sample(list(steps), len(steps))
+        job = {"steps": {name: steps[name] for name in names}, "priority": rng.randint(4, 6)}
+        if self._one_in(6):
+            job["delay_seconds"] = rng.choice((0.4, 20) if self._prompt else (0.4, 20, 400))
+        if not self._prompt and self._one_in(5):
+            job["webhook"] = {"url": "https://hooks.test/"}
+        return job
+
+    def _step(self, earlier):
+        rng = self._rng
+        step = {
+            "type": rng.choice(self._types),
+            "max_attempts": rng.choice((1, 3, 3, 6)),
+            "after": rng.sample(list(earlier), min(len(earlier), rng.choice((0, 1, 1, 2, 5)))),
+        }
+        if step["after"] and self._one_in(3):
+            step["when"] = rng.choice(("always", "always", "failure"))
+        if self._one_in(6):
+            step["on_zombie"] = "fail"
+        if not self._prompt and self._one_in(2):
+            step["timeout_seconds"] = 10
+        if rng.random() < self._keyed:
+            step |= rng.choice(({"concurrency_key": "a"}, {"concurrency_key_from": "/tenant"}))
+        singles = [name for name, it in earlier.items() if "batch_concurrency" not in it]
+        if singles and self._one_in(6):
+            step["input_from"] = {"/from": {"step": rng.choice(singles), "path": "/task"}}
+        if not self._one_in(3):
+            return step | {"input": self._input() | {"makes": self._items()}}
+        step |= {"batch_concurrency": rng.choice((1, 2, 5, 100))}
+        step |= {"tolerated_failures": rng.choice((0, 1))}
+        if singles and self._one_in(2):
+            return step | {"items_from": {"step": rng.choice(singles), "path": "/items"}}
+        if self._one_in(5):
+            return step | {"items_upload": clients.upload(self._world, self._items())}
+        return step | {"items": self._items(), "input": {"shared": 1}}
+
+    def _items(self):
+        return [self._input() for _ in range(self._rng.choice((0, 1, 2, 3, 5, 8)))]
+
+    def _input(self):
+        rng, acts = self._rng, []
+        while rng.random() < self._trouble:
+            acts.append(rng.choice(self._acts))
+        input = {"acts": acts, "tenant": rng.choice("ab")}
+        if self._one_in(10):
+            input |= {"pad": 5000, "bulk": "y" * 1500}
+        return input

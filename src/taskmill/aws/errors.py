@@ -1,0 +1,35 @@
+"""From botocore's errors to the ports'."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
+
+from taskmill.ports import Unavailable
+
+
+class Failed(Unavailable):
+    """A request that failed after its retries. Its text holds nothing of the request's content."""
+
+    def __init__(self, message: str, code: str = "", detail: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.detail = detail
+        """AWS's own words, which may quote what was sent."""
+
+
+@contextmanager
+def request(action: str) -> Iterator[None]:
+    """Raises `Failed` for any fault: even a refusal may pass, as when a new role is spreading."""
+    try:
+        yield
+    except ClientError as error:
+        fault = error.response.get("Error", {})
+        code, detail = fault.get("Code") or "", fault.get("Message") or ""
+        # This one names only the role, the action and the resource: what its reader has to mend.
+        said = f": {detail}" if code.startswith("AccessDenied") else "."
+        raise Failed(f"{action} failed with {code}{said}", code, detail) from None
+    except (BotoCoreError, HTTPError) as error:
+        code = type(error).__name__
+        raise Failed(f"{action} failed with {code}.", code, str(error)) from None

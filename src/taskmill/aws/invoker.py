@@ -1,0 +1,43 @@
+"""`Invoker` on Lambda."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from taskmill.aws.clients import Clients
+from taskmill.aws.errors import Failed, request
+from taskmill.ports import NoSuchFunction
+
+_NO_FUNCTION = {
+    "ResourceNotFoundException",
+    "AccessDeniedException",
+    "ValidationException",
+    "InvalidParameterValueException",
+}
+
+
+class LambdaInvoker:
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+
+    def invoke(self, function: str, event: bytes) -> None:
+        with addressing("lambda:Invoke", function):
+            reply = self._clients.functions.invoke(
+                FunctionName=function, InvocationType="Event", Payload=event
+            )
+            # The connection returns to the pool only once the body, though empty, has been read.
+            reply["Payload"].read()
+
+
+@contextmanager
+def addressing(action: str, function: str) -> Iterator[None]:
+    """A request about a function, given by name or ARN and with or without an alias."""
+    if not re.fullmatch(r"[\w$:-][\w$:.-]{0,255}", function, re.ASCII):
+        raise NoSuchFunction("That is neither the name nor the ARN of a Lambda function.")
+    try:
+        with request(action):
+            yield
+    except Failed as failure:
+        if failure.code in _NO_FUNCTION:
+            raise NoSuchFunction(failure.detail or f"{function}: {failure}") from None
+        raise

@@ -32,7 +32,14 @@ def post(request: Request) -> Reply:
         return reply(
             {"steps": job.steps, "tasks": job.total, "edges": planned.edges, "depth": planned.depth}
         )
-    return answer(request, *create(stack, value, request.header("idempotency-key")))
+    return answer(request, *create(stack, value, _idempotency_key(request)))
+
+
+def _idempotency_key(request: Request) -> str | None:
+    key = request.header("idempotency-key")
+    if key is not None and not 1 <= len(key) <= KEY_LENGTH:
+        raise Invalid(f"Idempotency-Key: must have 1 to {KEY_LENGTH} characters.")
+    return key
 
 
 def answer(request: Request, job: Job, is_new: bool) -> Reply:
@@ -44,8 +51,6 @@ def create(stack: Stack, value: Any, idempotency_key: str | None) -> tuple[Job, 
     """The job, and whether this call made it."""
     job_id, digest, job, is_new = stack.token(ID_LENGTH), "", None, False
     if idempotency_key is not None:
-        if not 1 <= len(idempotency_key) <= KEY_LENGTH:
-            raise Invalid(f"Idempotency-Key: must have 1 to {KEY_LENGTH} characters.")
         job_id = derived_id("key", idempotency_key)
         digest = spell(hashlib.sha256(jsontext.dump(value, sort_keys=True)).digest(), 20)
         # Before any check: a repeat gets its job even if the document would be refused by now.
@@ -77,8 +82,9 @@ class Generator(Agenda):
 
 
 def post_upload(request: Request) -> Reply:
-    stack = request.stack
-    upload_id = stack.token(26)
+    """A key gives the same id again, so that a job which names the upload can be repeated too."""
+    stack, key = request.stack, _idempotency_key(request)
+    upload_id = stack.token(26) if key is None else derived_id("upload", key, length=26)
     url = stack.blobs.url(payloads.upload_name(upload_id), "PUT", UPLOAD_SECONDS)
     expires_at = times.show(stack.clock.now() + micros(UPLOAD_SECONDS))
     return reply({"id": upload_id, "url": url, "expires_at": expires_at}, 201)

@@ -41,6 +41,7 @@ def retry(stack: Stack, old: Job) -> tuple[Job, bool]:
         name=old.name,
         labels=old.labels,
         webhook=old.webhook,
+        run_at=old.run_at,
         roots=old.roots,
         retry_of=old.ref,
     )

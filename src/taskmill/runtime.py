@@ -1,5 +1,6 @@
 """The stack that this process serves: AWS on first use, unless `dev` or a test binds one."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -32,3 +33,9 @@ def invocation() -> Iterator[Stack]:
         yield stack
     finally:
         stack.observer.flush()
+
+
+# Lambda gives start-up more processor than a small function's invocations, and provisioned
+# concurrency runs it ahead of time.
+if {"AWS_LAMBDA_INITIALIZATION_TYPE", "TASKMILL_TABLE"} <= os.environ.keys():
+    current()

@@ -84,6 +84,9 @@ class Checks:
                 return "upstream_failed" if failed else "not_needed"
         return None
 
+    def _first(self, job):
+        return self._first(self.jobs[job.retry_of]) if job.retry_of else job
+
     def _written(self, key, old_row, new_row):
         old = self.records.pop(key, None)
         if new_row is None or not new_row.body:
@@ -142,7 +145,7 @@ class Checks:
             return
         latest = world.loop.now + 2 * world.faults.skew_seconds * SECOND
         delay = self.documents[job.name].get("delay_seconds", 0) * SECOND
-        early = latest < max(job.created_at + delay, old.not_before)
+        early = latest < max(self._first(job).created_at + delay, old.not_before)
         self.require(not early, f"{new.id} was claimed before its time")
         steps = self.steps[new.job_ref]
         parents = [steps.get(name) for name in parents_of(self.document_of(new))]
@@ -203,10 +206,7 @@ class Checks:
         self.require(input == wanted, f"{task_id} was given the wrong input")
         stopped = self.jobs[task.job_ref].stop
         self.require(results == due or stopped, f"{task_id} was given the wrong results")
-        first = self.jobs[task.job_ref]
-        while first.retry_of:
-            first = self.jobs[first.retry_of]
-        work = (first.ref, task.step, task.index)
+        work = (self._first(self.jobs[task.job_ref]).ref, task.step, task.index)
         known = self._idempotency_keys.setdefault(work, idempotency_key)
         owner = self._idempotency_keys.setdefault(idempotency_key, work)
         self.require((known, owner) == (idempotency_key, work), f"{task_id} has the wrong key")

@@ -18,7 +18,6 @@ Places = dict[str, Entry | None]
 
 
 def note_tick(stack: Stack, role: Literal["scheduler", "monitor"]) -> None:
-    stack.observer.count("Ticks" if role == "scheduler" else "MonitorTicks")
     try:
         timer = records.get(stack, Timer, Key(keys.TIMERS, role)) or Timer(role=role)
         records.write(stack, timer)

@@ -15,10 +15,10 @@ ID_LENGTH = 20
 NONCE_LENGTH = 6
 
 
-def derived_id(*cause: object) -> str:
-    """The id of the one job that `cause` may ever make."""
+def derived_id(*cause: object, length: int = ID_LENGTH) -> str:
+    """The id of the one job or upload that `cause` may ever make."""
     text = "\n".join(map(str, cause))
-    return spell(hashlib.sha256(text.encode(errors="backslashreplace")).digest(), ID_LENGTH)
+    return spell(hashlib.sha256(text.encode(errors="backslashreplace")).digest(), length)
 
 
 class Job(Record, frozen=True, kw_only=True, tag="job"):

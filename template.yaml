@@ -43,8 +43,8 @@ Parameters:
       gets. 0 reserves none, as a new account must.
   Tracing:
     Type: String
-    Default: PassThrough
-    AllowedValues: [PassThrough, Active]
+    Default: Disabled
+    AllowedValues: [Disabled, Active]
     Description: Active sends traces to X-Ray.
   AlarmTopicArn:
     Type: String
@@ -80,7 +80,10 @@ Rules:
 Conditions:
   HasAlarms: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasReserve: !Not [!Equals [!Ref ReservedConcurrency, 0]]
-  HasVpc: !Not [!Equals [!Ref HttpSubnetIds, ""]]
+  HasTracing: !Equals [!Ref Tracing, Active]
+  HasVpc: !And
+    - !Not [!Equals [!Ref HttpSubnetIds, ""]]
+    - !Not [!Equals [!Ref HttpSecurityGroupIds, ""]]
 
 Mappings:
   # By MaxJobDays, then RetentionDays: their sum, the 3 days that rows last beyond it, and a week
@@ -101,6 +104,10 @@ Globals:
     Tracing: !Ref Tracing
     LoggingConfig:
       LogGroup: !Ref Logs
+      LogFormat: JSON
+      ApplicationLogLevel: INFO
+      # Lambda's own lines about each invocation would cost more than everything that we log.
+      SystemLogLevel: WARN
     Environment:
       Variables:
         TASKMILL_STACK: !Ref AWS::StackName
@@ -109,6 +116,8 @@ Globals:
         TASKMILL_MAX_JOB_DAYS: !Ref MaxJobDays
         TASKMILL_RETENTION_DAYS: !Ref RetentionDays
         TASKMILL_ALLOWED_HOSTS: !Ref AllowedHosts
+        # Each costs $0.30 a month, so they are published only for the alarms that read them.
+        TASKMILL_TICK_METRICS: !If [HasAlarms, "true", "false"]
         # `sam local` can override only a variable that is declared. Empty means AWS itself.
         AWS_ENDPOINT_URL: ""
         AWS_ENDPOINT_URL_LAMBDA: ""
@@ -192,6 +201,7 @@ Resources:
       LayerName: !Sub ${AWS::StackName}-core
       ContentUri: src/
       CompatibleRuntimes: [python3.13]
+      RetentionPolicy: Delete
 
   # One group, so that one query follows a job through every function.
   Logs:
@@ -465,28 +475,55 @@ Resources:
       CodeUri: functions/
       Handler: handlers.http.app.handle
       MemorySize: 256
-      Timeout: 120
+      Timeout: 900
       RecursiveLoop: Allow
+      Role: !GetAtt HttpRole.Arn
       VpcConfig: !If
         - HasVpc
         - SubnetIds: !Split [",", !Ref HttpSubnetIds]
           SecurityGroupIds: !Split [",", !Ref HttpSecurityGroupIds]
         - !Ref AWS::NoValue
-      Policies:
-        - !Ref HandlerPolicy
-        - Version: "2012-10-17"
-          Statement:
-            - Effect: Allow
-              Action: ssm:GetParameter
-              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/*
-            - Effect: Deny
-              Action: ssm:GetParameter
-              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/taskmill.*
       EventInvokeConfig:
         MaximumRetryAttempts: 0
         MaximumEventAgeInSeconds: 120
         DestinationConfig:
           OnFailure: {Type: Lambda, Destination: !GetAtt Monitor.Arn}
+
+  # Written out, because SAM's own would hold the VPC rights even without a VPC.
+  HttpRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      ManagedPolicyArns:
+        - !Ref HandlerPolicy
+        - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole
+        - !If
+          - HasVpc
+          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole
+          - !Ref AWS::NoValue
+        - !If
+          - HasTracing
+          - !Sub arn:${AWS::Partition}:iam::aws:policy/AWSXRayDaemonWriteAccess
+          - !Ref AWS::NoValue
+      Policies:
+        - PolicyName: Http
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt Monitor.Arn
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/*
+              - Effect: Deny
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/taskmill/${AWS::StackName}/secrets/taskmill.*
 
   HttpType:
     Type: AWS::SSM::Parameter
@@ -621,6 +658,88 @@ Resources:
           - Effect: Allow
             Action: lambda:InvokeFunction
             Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-scheduler
+
+  # --- Alarms. docs/runbook.md says what to do about each.
+
+  SchedulerStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      AlarmDescription: The scheduler has not ticked for five minutes.
+      Namespace: Taskmill
+      MetricName: Ticks
+      Dimensions: [{Name: stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
+  MonitorStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      AlarmDescription: The monitor has not ticked for five minutes.
+      Namespace: Taskmill
+      MetricName: MonitorTicks
+      Dimensions: [{Name: stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
+  OverdueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      AlarmDescription: Work has been more than five minutes overdue.
+      Namespace: Taskmill
+      MetricName: OverdueSeconds
+      Dimensions: [{Name: stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
+  ZombiesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      AlarmDescription: A handler died, or was silent past its timeout.
+      Namespace: Taskmill
+      MetricName: Zombies
+      Dimensions: [{Name: stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
+  RunawayAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      AlarmDescription: The scheduler is invoked more often than expected.
+      Namespace: AWS/Lambda
+      MetricName: Invocations
+      Dimensions: [{Name: FunctionName, Value: !Ref Scheduler}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 15
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref AlarmInvocationsPerMinute
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
 
   # --- How other stacks find this one. An export could never change while in use.
 

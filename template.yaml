@@ -116,8 +116,6 @@ Globals:
         TASKMILL_MAX_JOB_DAYS: !Ref MaxJobDays
         TASKMILL_RETENTION_DAYS: !Ref RetentionDays
         TASKMILL_ALLOWED_HOSTS: !Ref AllowedHosts
-        # Each costs $0.30 a month, so they are published only for the alarms that read them.
-        TASKMILL_TICK_METRICS: !If [HasAlarms, "true", "false"]
         # `sam local` can override only a variable that is declared. Empty means AWS itself.
         AWS_ENDPOINT_URL: ""
         AWS_ENDPOINT_URL_LAMBDA: ""
@@ -665,13 +663,37 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasAlarms
     Properties:
-      AlarmDescription: The scheduler has not ticked for five minutes.
-      Namespace: Taskmill
-      MetricName: Ticks
-      Dimensions: [{Name: stack, Value: !Ref AWS::StackName}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 5
+      AlarmDescription: For ten minutes, the scheduler's timer has not fired or no run has succeeded.
+      Metrics:
+        - {Id: alive, Expression: ticks * (runs - errors)}
+        - Id: ticks
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Events
+              MetricName: Invocations
+              Dimensions: [{Name: RuleName, Value: !Ref SchedulerTick}]
+        - Id: runs
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Invocations
+              Dimensions: [{Name: FunctionName, Value: !Ref Scheduler}]
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref Scheduler}]
+      EvaluationPeriods: 2
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
@@ -681,13 +703,37 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasAlarms
     Properties:
-      AlarmDescription: The monitor has not ticked for five minutes.
-      Namespace: Taskmill
-      MetricName: MonitorTicks
-      Dimensions: [{Name: stack, Value: !Ref AWS::StackName}]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 5
+      AlarmDescription: For ten minutes, the monitor's timer has not fired or no run has succeeded.
+      Metrics:
+        - {Id: alive, Expression: ticks * (runs - errors)}
+        - Id: ticks
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Events
+              MetricName: Invocations
+              Dimensions: [{Name: RuleName, Value: !Ref MonitorTick}]
+        - Id: runs
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Invocations
+              Dimensions: [{Name: FunctionName, Value: !Ref Monitor}]
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref Monitor}]
+      EvaluationPeriods: 2
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching

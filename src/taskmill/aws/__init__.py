@@ -65,4 +65,8 @@ def from_environment() -> Stack:
         allowed_hosts=tuple(filter(None, hosts)),
     )
     resources = Resources(stack, table, bucket, get("TASKMILL_QUEUE_URL", ""))
-    return build(Clients(), resources, settings)
+    clients = Clients()
+    if get("AWS_LAMBDA_INITIALIZATION_TYPE"):
+        # Nearly every invocation needs these, and the first should not wait for them midway.
+        _ = clients.dynamodb, clients.functions
+    return build(clients, resources, settings)

@@ -3,7 +3,7 @@
 from taskmill.aws.clients import Clients
 from taskmill.aws.invoker import addressing
 from taskmill.aws.parameters import Parameters
-from taskmill.ports import Function, Unavailable
+from taskmill.ports import Function, FunctionFailed
 
 
 class SsmRegistry:
@@ -30,5 +30,5 @@ class SsmRegistry:
             answer = reply["Payload"].read()
         # A function that raises, crashes or times out still gets status 200.
         if reply.get("FunctionError"):
-            raise Unavailable(f"Its function failed: {answer[:800].decode(errors='replace')}")
+            raise FunctionFailed(f"Its function failed: {answer[:800].decode(errors='replace')}")
         return answer

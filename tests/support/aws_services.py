@@ -1,0 +1,108 @@
+"""S3, SSM, SQS and Lambda's API in memory. Methods and arguments are named as in boto3."""
+
+import io
+import json
+
+from botocore.response import StreamingBody
+
+from tests.support import meter
+from tests.support.aws_table import Refusal
+
+PARAMETERS_PER_PAGE = 10
+
+
+def _stream(data):
+    return StreamingBody(io.BytesIO(data), len(data))
+
+
+class Bucket:
+    def __init__(self, usage):
+        self.objects = {}
+        self._usage = usage
+
+    def put_object(self, Bucket, Key, Body):
+        self._usage["s3_puts"] += 1
+        self.objects[Key] = Body
+        return {}
+
+    def get_object(self, Bucket, Key, Range=None):
+        self._usage["s3_gets"] += 1
+        data = self._find(Key, "NoSuchKey")
+        if Range:
+            first, last = map(int, Range.removeprefix("bytes=").split("-"))
+            if first >= len(data):
+                raise Refusal(416, "InvalidRange")
+            data = data[first : last + 1]
+        return {"Body": _stream(data), "ContentLength": len(data)}
+
+    def head_object(self, Bucket, Key):
+        self._usage["s3_gets"] += 1
+        return {"ContentLength": len(self._find(Key, "404"))}
+
+    def copy_object(self, Bucket, Key, CopySource):
+        return self.put_object(Bucket, Key, self._find(CopySource["Key"], "NoSuchKey"))
+
+    def _find(self, key, code):
+        if key not in self.objects:
+            raise Refusal(404, code)
+        return self.objects[key]
+
+
+class ParameterStore:
+    def __init__(self):
+        self.values = {}
+        self.page_size = lambda: PARAMETERS_PER_PAGE
+
+    def get_parameter(self, Name, WithDecryption):
+        if Name not in self.values:
+            raise Refusal(400, "ParameterNotFound")
+        return {"Parameter": {"Name": Name, "Value": self.values[Name]}}
+
+    def get_parameters_by_path(self, Path, WithDecryption, NextToken="0.0"):
+        names = sorted(name for name in self.values if name.rpartition("/")[0] == Path)
+        first, page = map(int, NextToken.split("."))
+        end = first + self.page_size()
+        found = [{"Name": name, "Value": self.values[name]} for name in names[first:end]]
+        return {"Parameters": found} | ({"NextToken": f"{end}.{page + 1}"} if names[end:] else {})
+
+
+class Queue:
+    def __init__(self, usage, deliver):
+        self._usage = usage
+        self._deliver = deliver
+
+    def send_message(self, QueueUrl, MessageBody, DelaySeconds):
+        assert isinstance(DelaySeconds, int) and 0 <= DelaySeconds <= 900
+        # Lambda's poller receives and deletes the message.
+        self._usage["sqs_requests"] += 3
+        self._deliver({"Records": [{"body": MessageBody}]}, DelaySeconds)
+        return {}
+
+
+class FunctionApi:
+    def __init__(self, usage, account):
+        self._usage = usage
+        self._account = account
+
+    def invoke(self, FunctionName, Payload, InvocationType="RequestResponse"):
+        function = self._find(FunctionName)
+        if InvocationType == "Event":
+            self._usage["lambda_requests"] += meter.lambda_requests(len(Payload)) - 1
+            self._account.send(function, json.loads(Payload))
+            return {"StatusCode": 202, "Payload": _stream(b"")}
+        try:
+            reply, failed = function.entry(json.loads(Payload), None), {}
+        except Exception as error:
+            reply = {"errorType": type(error).__name__, "errorMessage": str(error)}
+            failed = {"FunctionError": "Unhandled"}
+        return {"StatusCode": 200, "Payload": _stream(json.dumps(reply).encode()), **failed}
+
+    def get_function_configuration(self, FunctionName):
+        function = self._find(FunctionName)
+        return {"Timeout": function.timeout_seconds, "RevisionId": str(id(function))}
+
+    def _find(self, name):
+        function = self._account.functions.get(name.rpartition(":function:")[2].partition(":")[0])
+        if function is None:
+            raise Refusal(404, "ResourceNotFoundException", f"Function not found: {name}")
+        return function

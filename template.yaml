@@ -803,6 +803,13 @@ Resources:
       Name: !Sub /taskmill/${AWS::StackName}/bucket
       Value: !Ref Bucket
 
+  LogsAddress:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Name: !Sub /taskmill/${AWS::StackName}/log-group
+      Value: !Ref Logs
+
   HandlerPolicyAddress:
     Type: AWS::SSM::Parameter
     Properties:

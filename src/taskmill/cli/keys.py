@@ -1,0 +1,137 @@
+"""`taskmill keys`: a deployed stack's API keys, managed with AWS credentials and no key."""
+
+import base64
+import functools
+import json
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+
+from taskmill import times
+from taskmill.aws import deployed
+from taskmill.aws.deployed import Deployed
+from taskmill.model.jobs import SCOPES, ApiKey, Scope
+from taskmill.model.problems import quoted
+from taskmill.ports import Unavailable
+from taskmill.store import api_keys
+
+WEBHOOK_SECRET = "taskmill.webhook"
+CACHE_SECONDS = 60
+"""How long API Gateway remembers a key: `ReauthorizeEvery` in template.yaml."""
+
+NAME_LENGTH = 100
+
+as_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke the API keys of a deployed stack.
+
+    These commands use your AWS credentials, as `sam deploy` does.
+    """
+
+
+def _on_stack(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--stack", required=True, metavar="NAME", help="The name given to sam deploy.")
+    @click.option("--region", help="The stack's AWS region, if not your default one.")
+    @click.option("--profile", help="The AWS profile to use.")
+    @functools.wraps(command)
+    def connected(stack: str, region: str | None, profile: str | None, **options: Any) -> None:
+        try:
+            command(deployed.connect(stack, region=region, profile=profile), **options)
+        except (deployed.Unreachable, Unavailable) as error:
+            raise click.ClickException(str(error)) from None
+
+    return connected
+
+
+def _checked_name(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    if len(name) > NAME_LENGTH or not name.isprintable():
+        raise click.BadParameter(f"use up to {NAME_LENGTH} printable characters.")
+    return name
+
+
+@keys.command()
+@_on_stack
+@click.option("--name", default="", callback=_checked_name, help="Who or what the key is for.")
+@click.option(
+    "--scope",
+    type=click.Choice(SCOPES, case_sensitive=False),
+    default="admin",
+    show_default=True,
+    help="read: look. write: also submit, cancel and retry. admin: also types and schedules.",
+)
+@as_json_option
+def create(core: Deployed, name: str, scope: Scope, as_json: bool) -> None:
+    """Make a key and print it, once, as lines for your shell."""
+    # First, so that a failure leaves no key behind that nobody has seen.
+    if core.secrets.get(WEBHOOK_SECRET) is None:
+        _new_webhook_secret(core, overwrite=False)
+    key, secret = api_keys.create(core.stack, name, scope)
+    if as_json:
+        click.echo(json.dumps(_view(key) | {"key": secret, "url": core.api_url}))
+        return
+    click.echo(f"Made the {scope} key {key.id}. It cannot be shown again.", err=True)
+    click.echo(f"export TASKMILL_URL={shlex.quote(core.api_url)}")
+    click.echo(f"export TASKMILL_API_KEY={secret}")
+
+
+@keys.command("list")
+@_on_stack
+@as_json_option
+def list_all(core: Deployed, as_json: bool) -> None:
+    """Show each key's id, name and scope, oldest first."""
+    views = [_view(key) for key in sorted(api_keys.every(core.stack), key=lambda it: it.created_at)]
+    if as_json:
+        click.echo(json.dumps({"keys": views}))
+    elif not views:
+        click.echo("There are no keys. Make one with `taskmill keys create`.")
+    else:
+        table = Table("ID", "NAME", "SCOPE", "CREATED", box=None, pad_edge=False)
+        for view in views:
+            table.add_row(*view.values())
+        Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+@keys.command()
+@_on_stack
+@click.argument("key")
+def revoke(core: Deployed, key: str) -> None:
+    """Delete a key, given its id, its name or the key itself."""
+    own = api_keys.find(core.stack, key)
+    found = [it for it in api_keys.every(core.stack) if key and key in (it.id, it.name)]
+    if own is not None:
+        found = [own]
+    if not found:
+        # Not quoted back: it may be a real key, of another stack.
+        raise click.ClickException("This stack has no such key. See `taskmill keys list`.")
+    if len(found) > 1:
+        ids = ", ".join(it.id for it in found)
+        raise click.ClickException(f"Several keys are named {quoted(key)}. Give one id: {ids}.")
+    api_keys.revoke(core.stack, found[0])
+    click.echo(f"Revoked {found[0].id}. The API may accept it for {CACHE_SECONDS} more seconds.")
+
+
+@keys.command("webhook-secret")
+@_on_stack
+@click.option("--rotate", is_flag=True, help="Replace it. The new one signs within a minute.")
+def webhook_secret(core: Deployed, rotate: bool) -> None:
+    """Print the secret that signs webhooks, for their receivers."""
+    secret = None if rotate else core.secrets.get(WEBHOOK_SECRET)
+    click.echo(secret or _new_webhook_secret(core, overwrite=rotate))
+
+
+def _new_webhook_secret(core: Deployed, *, overwrite: bool) -> str | None:
+    secret = f"whsec_{base64.b64encode(core.stack.chance.randbytes(32)).decode()}"
+    stored = core.secrets.put(WEBHOOK_SECRET, secret, overwrite=overwrite)
+    return secret if stored else core.secrets.get(WEBHOOK_SECRET)
+
+
+def _view(key: ApiKey) -> dict[str, str | None]:
+    created_at = times.show(key.created_at, "seconds")
+    return {"id": key.id, "name": key.name, "scope": key.scope, "created_at": created_at}

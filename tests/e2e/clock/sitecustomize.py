@@ -1,0 +1,16 @@
+"""Sets a server's clock forward, in all of its processes, by what a test writes to a file.
+
+Python imports this at start-up when its folder is on PYTHONPATH.
+"""
+
+import mmap
+import os
+import time
+from pathlib import Path
+
+with Path(os.environ["E2E_FOLDER"], "skipped").open("rb") as file:
+    skipped = memoryview(mmap.mmap(file.fileno(), 8, access=mmap.ACCESS_READ)).cast("q")
+
+real_time_ns = time.time_ns
+time.time_ns = lambda: real_time_ns() + skipped[0]
+time.time = lambda: time.time_ns() / 1e9

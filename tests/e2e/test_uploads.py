@@ -1,0 +1,59 @@
+"""Batches whose items come as uploaded JSON Lines."""
+
+import pytest
+
+from tests.e2e.harness import counts, ending, refusal
+
+
+def test_an_upload_becomes_a_batch_and_can_be_used_again(server):
+    upload = server.upload(b'{"n": 1}\n{"n": 2}\n')
+    for unit in ("px", "em"):
+        job = server.run({"type": "echo", "input": {"unit": unit}, "items_upload": upload})
+        assert job["counts"] == counts(succeeded=2)
+        assert [it["result"] for it in server.tasks(job)] == [
+            {"n": n, "unit": unit} for n in (1, 2)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("data", "items"),
+    [
+        (b"1\n2", [1, 2]),
+        (b"\xef\xbb\xbf1\r\n2\r\n", [1, 2]),
+        (b"\n1\n \n\n 2 \n\n", [1, 2]),
+        ('"a\u2028b\x85"\n[1, 2]\nnull\n'.encode(), ["a\u2028b\x85", [1, 2], None]),
+        (b"", []),
+    ],
+    ids=["no last newline", "saved on Windows", "empty lines", "any value", "empty"],
+)
+def test_a_file_as_people_save_it_gives_its_items(sqlite, data, items):
+    job = sqlite.run({"type": "echo", "items_upload": sqlite.upload(data)})
+    assert job["status"] == "SUCCESS"
+    assert [task["result"] for task in sqlite.tasks(job)] == items
+
+
+def assert_fails_before_any_item(server, type: str, data: bytes, line: int) -> None:
+    job = server.run({"type": type, "items_upload": server.upload(data)})
+    assert (job["status"], job["counts"]) == ("FAILURE", counts(failed=1))
+    task = server.task(job)
+    assert (*ending(task), task["attempt"]) == ("FAILURE", "invalid_input", 0)
+    assert f"line {line}" in task["error"]["message"].lower().replace(",", "")
+    assert server.journal(job) == []
+
+
+def test_a_bad_line_fails_the_step_before_any_item_runs(server):
+    assert_fails_before_any_item(server, "probe", b"{}\n\n" * 1000 + b"{oops}\n{}\n", 2001)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [b'{"width": NaN}', b'"\xff"', b'{"width": 2} {}', b"[" * 5000, b'{"width": "wide"}', b"{}"],
+    ids=["NaN", "not UTF-8", "two values", "bottomless", "wrong type", "missing field"],
+)
+def test_every_kind_of_bad_line_is_named(sqlite, line):
+    assert_fails_before_any_item(sqlite, "resize", b'{"width": 2}\n' + line, 2)
+
+
+def test_an_upload_must_be_put_before_it_is_used(server):
+    upload = server.request("POST", "/v1/uploads").json()["id"]
+    assert "PUT" in refusal(server.post("/v1/jobs", {"type": "echo", "items_upload": upload}), 422)

@@ -178,6 +178,10 @@ class Account:
         for role in roles or ("scheduler", "monitor"):
             self.call(self.role(role), TICK)
 
+    def using(self, work):
+        """Run `work(stack)` as an invocation, and return what it does."""
+        return self.call(Function("test", lambda *_: work(runtime.current()), 1769, 900), {})
+
     def call(self, function, event):
         invocation = self._start(function, event)
         self.run(until=lambda: invocation.seconds is not None)
@@ -218,14 +222,14 @@ class Account:
         return [json.loads(line) for line in self.lines]
 
     def _start(self, function, event):
-        stack = function.warm.pop() if function.warm else self.new_stack()
+        stack = function.warm.pop() if function.warm else self._new_stack()
         invocation = Invocation(function, event, stack, self.loop.now)
         self.invocations.append(invocation)
         self.usage.update(invocations=1, lambda_requests=1)
         self.loop.spawn(invocation, lambda: self._execute(invocation))
         return invocation
 
-    def new_stack(self):
+    def _new_stack(self):
         resources = aws.Resources(STACK, "table", "bucket", "https://queue.test/timers")
         settings = Settings(f"{STACK}-scheduler", f"{STACK}-monitor", "https://api.test")
         return replace(aws.build(self._clients, resources, settings), chance=self._chance)

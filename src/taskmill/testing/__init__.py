@@ -1,0 +1,7 @@
+"""Test a handler or a whole job on the real scheduler, with no server, no AWS and no waiting."""
+
+from taskmill.sdk.task import Deferred
+from taskmill.testing.handlers import run_handler
+from taskmill.testing.jobs import run_job
+
+__all__ = ["Deferred", "run_handler", "run_job"]

@@ -1,0 +1,108 @@
+"""The ports in memory, on a clock that moves only when it is told to."""
+
+import heapq
+import json
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from itertools import count
+from typing import Any, Literal
+
+from taskmill import jsontext
+from taskmill.model.bounds import MB
+from taskmill.ports import Function, NoSuchBlob
+from taskmill.sdk.handler import Handler
+from taskmill.stack import Settings, micros
+
+LAMBDA_SECONDS = 900
+BUCKET_URL = "http://bucket.invalid/"
+
+logger = logging.getLogger("taskmill.testing")
+logger.addHandler(logging.NullHandler())
+
+
+class Events:
+    """`Clock`, `Invoker` and `Timers`: every event that is yet to be delivered, by time."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.time = time.time_ns() // 1000
+        self.pending: list[tuple[int, int, str, bytes]] = []
+        self._scheduler = settings.scheduler_function
+        self._order = count()
+
+    def now(self) -> int:
+        return self.time
+
+    def sleep(self, seconds: float) -> None:
+        self.time += micros(seconds)
+
+    def invoke(self, function: str, event: bytes) -> None:
+        heapq.heappush(self.pending, (self.time, next(self._order), function, event))
+
+    def set(self, event: bytes, seconds: float) -> None:
+        at = self.time + micros(seconds)
+        heapq.heappush(self.pending, (at, next(self._order), self._scheduler, event))
+
+
+class Blobs:
+    def __init__(self) -> None:
+        self._blobs: dict[str, bytes] = {}
+
+    def put(self, name: str, data: bytes) -> None:
+        self._blobs[name] = data
+
+    def get(self, name: str, span: tuple[int, int] | None = None) -> bytes:
+        if name not in self._blobs:
+            raise NoSuchBlob(name)
+        return self._blobs[name] if span is None else self._blobs[name][span[0] : span[1]]
+
+    def size(self, name: str) -> int | None:
+        return len(self._blobs[name]) if name in self._blobs else None
+
+    def stream(self, name: str) -> Iterator[bytes]:
+        data = self.get(name)
+        return (data[start : start + MB] for start in range(0, len(data), MB))
+
+    def copy(self, source: str, target: str) -> None:
+        self.put(target, self.get(source))
+
+    def url(self, name: str, method: Literal["GET", "PUT"], seconds: int) -> str:
+        return BUCKET_URL + name
+
+
+class Registry:
+    def __init__(self, handlers: Mapping[str, Handler]) -> None:
+        self.functions = {f"task-{type}": handler for type, handler in handlers.items()}
+        self._entries = {type: json.dumps({"function": f"task-{type}"}) for type in handlers}
+
+    def entries(self) -> dict[str, str]:
+        return self._entries
+
+    def entry(self, name: str) -> str | None:
+        return self._entries.get(name)
+
+    def function(self, function: str) -> Function:
+        return Function(LAMBDA_SECONDS, "1")
+
+    def call(self, function: str, event: bytes) -> bytes:
+        return jsontext.dump(self.functions[function](json.loads(event), None))
+
+
+class Observer:
+    """Errors go to `logging`, where a test runner shows them beside a test that fails."""
+
+    def log(self, message: str, **fields: Any) -> None:
+        logger.debug("%s %s", message, fields)
+
+    def error(self, message: str, error: BaseException, **fields: Any) -> None:
+        logger.warning("%s %s", message, fields, exc_info=error)
+
+    def context(self, **fields: Any) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def count(self, metric: str, type: str | None = None, value: float = 1) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass

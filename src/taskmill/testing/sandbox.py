@@ -1,0 +1,169 @@
+"""A whole stack in this thread: the real functions, called one event at a time."""
+
+import base64
+import heapq
+import json
+import random
+import re
+import threading
+import weakref
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+from taskmill import runtime
+from taskmill.client import Client
+from taskmill.client.transport import Reply, Transport
+from taskmill.local import loader, template
+from taskmill.local.rows import SqliteRows
+from taskmill.model import events
+from taskmill.model.tasks import Task
+from taskmill.sdk.handler import Handler
+from taskmill.stack import Settings, Stack
+from taskmill.store import jobs, keys
+from taskmill.system import in_turn
+from taskmill.testing import ports
+
+API_URL = "http://taskmill.invalid"
+TICK = b'{"detail-type": "Scheduled Event"}'
+EVENT_MICROS = 10
+"""How far each event moves the clock, so that times show what came first."""
+
+_one_at_a_time = threading.RLock()
+"""The functions find their stack in a global."""
+
+
+def function(name: str) -> ModuleType:
+    """One of the stack's own, by its folder. Parsing the template would cost more than a test."""
+    loader.mount(template.path().parent / "functions")
+    return import_module(f"{loader.PACKAGE}.{name}.app")
+
+
+class Sandbox:
+    def __init__(
+        self, handlers: Mapping[str, Handler], hosts: Collection[str], secrets: Mapping[str, str]
+    ) -> None:
+        if isinstance(hosts, str):
+            raise TypeError("allow_hosts is a list of hosts, not one string.")
+        settings = Settings(api_url=API_URL, allowed_hosts=tuple(hosts))
+        self._events = ports.Events(settings)
+        self._registry = ports.Registry(handlers)
+        rows = SqliteRows(":memory:")
+        self.stack = Stack(
+            rows=rows,
+            blobs=ports.Blobs(),
+            invoker=self._events,
+            timers=self._events,
+            registry=self._registry,
+            secrets=_Secrets(secrets),
+            clock=self._events,
+            chance=random.Random(0),
+            each=in_turn,
+            observer=ports.Observer(),
+            settings=settings,
+        )
+        self.client = Client(API_URL, "")
+        self.client._transport = _Direct(self.stack)
+        # The job that a test is handed reads on from these rows.
+        weakref.finalize(self.client, rows.close)
+
+    def run(self, job_id: str) -> Iterator[Task]:
+        """Run until the job has ended. Yields each task, as dispatched, after its handler."""
+        clock, settings = self._events, self.stack.settings
+        ticked = 0
+        while True:
+            if not clock.pending or clock.pending[0][0] > clock.time:
+                if jobs.named(self.stack, job_id).status.final:
+                    return
+                tick_at = max(self._next_due(), ticked + settings.tick, clock.time)
+                if not clock.pending or clock.pending[0][0] > tick_at:
+                    # Only the ticks that have something to find, or a week would take ten thousand.
+                    ticked = clock.time = tick_at
+                    clock.invoke(settings.monitor_function, TICK)
+                    clock.invoke(settings.scheduler_function, TICK)
+            at, number, name, data = heapq.heappop(clock.pending)
+            clock.time = max(clock.time, at) + EVENT_MICROS
+            event = json.loads(data)
+            with _serving(self.stack):
+                self._deliver(name, event, f"request-{number}")
+            if name in self._registry.functions:
+                yield events.decode(event, events.Dispatch).task
+
+    def _next_due(self) -> int:
+        shards = keys.READY + keys.RUNNING
+        heads = [self.stack.rows.index("queue", shard, limit=1)[0] for shard in shards]
+        return min((entry.at for head in heads for entry in head), default=0)
+
+    def _deliver(self, name: str, event: Any, request_id: str) -> None:
+        handle = self._registry.functions.get(name) or function(name).handle
+        try:
+            handle(event, SimpleNamespace(aws_request_id=request_id))
+        except SystemExit as exit:
+            # What Lambda tells the failure destination when a function's process ends.
+            record = {
+                "requestPayload": event,
+                "requestContext": {"requestId": request_id, "condition": "RetriesExhausted"},
+                "responseContext": {"functionError": "Unhandled"},
+                "responsePayload": {"errorType": "Runtime.ExitError", "errorMessage": repr(exit)},
+            }
+            self._events.invoke(self.stack.settings.monitor_function, json.dumps(record).encode())
+
+
+class _Secrets:
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._secrets = secrets
+
+    def get(self, name: str) -> str | None:
+        return self._secrets.get(name)
+
+
+class _Direct(Transport):
+    """Stands in for the network, API Gateway and the bucket."""
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(API_URL, "", timeout=0, retries=0)
+        self._stack = stack
+
+    def send(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | IO[bytes] | None
+    ) -> Reply:
+        data = body or b"" if isinstance(body, bytes | None) else body.read()
+        if (blob := url.removeprefix(ports.BUCKET_URL)) != url:
+            if method == "PUT":
+                self._stack.blobs.put(blob, data)
+            return Reply(200, {}, self._stack.blobs.get(blob))
+        _, host, path, query, _ = urlsplit(url)
+        event = {
+            "version": "2.0",
+            "rawPath": path,
+            "rawQueryString": query,
+            "headers": headers | {"host": host, "x-forwarded-proto": "http"},
+            "body": data.decode(),
+            "requestContext": {
+                "stage": "$default",
+                "http": {"method": method, "path": path},
+                "authorizer": {"lambda": {"scope": "admin"}},
+            },
+        }
+        creates = any(
+            method == verb and re.fullmatch(re.sub(r"<\w+>", "[^/]+", pattern), path)
+            for verb, pattern, _ in function("generator").api.routes
+        )
+        with _serving(self._stack):
+            reply = function("generator" if creates else "gateway").handle(event, None)
+        text = reply["body"] or ""
+        data = base64.b64decode(text) if reply["isBase64Encoded"] else text.encode()
+        return Reply(reply["statusCode"], reply["headers"], data)
+
+
+@contextmanager
+def _serving(stack: Stack) -> Iterator[None]:
+    with _one_at_a_time:
+        previous = runtime.bind(stack)
+        try:
+            yield
+        finally:
+            runtime.bind(previous)

@@ -1,0 +1,94 @@
+// The card with a job's graph: finding, tracing and opening its steps.
+
+import { isFinal } from "./api.js";
+import { h, patch } from "./dom.js";
+import { Drawing } from "./drawing.js";
+import { count, number } from "./format.js";
+import { live } from "./live.js";
+import { badge, iconButton, search } from "./parts.js";
+import { go, here } from "./route.js";
+import { StepReader } from "./steps.js";
+import { Viewport } from "./viewport.js";
+
+const HINT = "Point at a step to trace it, and select it to see its tasks.";
+
+export function showGraph(parent, job, signal) {
+  const [toolbar, state] = [h("div.toolbar", h("h2", "Graph")), h("div")];
+  const card = parent.appendChild(h("section.card.graph", toolbar, state));
+  const reader = new StepReader(job.id);
+  let drawing;
+
+  live(state, signal, {
+    load: () => reader.read(signal),
+    draw: (steps) => !steps.length && h("p.loading", "The job is being split into tasks."),
+    done: (steps) => steps.length && steps.every(isFinal),
+    loaded(steps) {
+      if (steps.length) drawing ??= open(card, toolbar, new Drawing(steps));
+      drawing?.update(steps);
+    },
+  });
+}
+
+function describe({ step, children }) {
+  const links = `after ${number(step.after.length)}, before ${number(children.length)}`;
+  return [
+    badge(step.status),
+    h("b", h("bdi", step.name)),
+    h("span", `${step.type} · ${links}`),
+    step.error && h("bdi", step.error.message),
+  ];
+}
+
+function choose({ step }) {
+  go(step.batch ? here({ step: step.name, cursor: null }) : here({ task: step.task_id }));
+}
+
+function open(card, toolbar, drawing) {
+  const viewport = new Viewport(drawing);
+  const caption = h("p.caption", HINT);
+  let [found, idle] = [[], HINT];
+
+  const point = (entry) => {
+    if (entry) drawing.trace(entry);
+    else drawing.light(found);
+    patch(caption, entry ? describe(entry) : idle);
+  };
+  const find = (event) => {
+    const text = event.target.value.toLowerCase();
+    const matches = ({ step }) => text && step.name.toLowerCase().includes(text);
+    found = [...drawing.entries.values()].filter(matches);
+    found[0]?.element.scrollIntoView({ block: "nearest", inline: "center" });
+    idle = text ? `${count(found.length, "step")} found. Enter opens the first.` : HINT;
+    point();
+  };
+
+  const on = (type, act) =>
+    viewport.element.addEventListener(type, (event) => act(drawing.entryAt(event.target), event));
+  on("pointerover", point);
+  on("focusin", point);
+  on("pointerleave", () => point());
+  on("focusout", () => point());
+  on("click", (entry) => entry && choose(entry));
+  on("keydown", (entry, event) => entry && moveWithin(drawing, entry, event));
+
+  toolbar.append(
+    search("Find a step", () => found.length && choose(found[0]), find),
+    h(
+      "div.tools",
+      iconButton("minus", "Zoom out", () => viewport.zoom(1 / 1.3)),
+      iconButton("plus", "Zoom in", () => viewport.zoom(1.3)),
+      iconButton("fit", "Fit", () => viewport.fit()),
+    ),
+  );
+  card.append(viewport.element, caption);
+  viewport.fit();
+  return drawing;
+}
+
+function moveWithin(drawing, { box, at }, event) {
+  const moves = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -box.columns, ArrowDown: box.columns };
+  const step = box.steps[at + moves[event.key]];
+  if (!step) return;
+  event.preventDefault();
+  drawing.entries.get(step.name).element.focus();
+}

@@ -1,0 +1,51 @@
+// Whether the timers run, and whether work is late.
+
+import { read } from "./api.js";
+import { h } from "./dom.js";
+import { duration } from "./format.js";
+import { live } from "./live.js";
+import * as ui from "./parts.js";
+
+const HEALTHY_TICKS = 3;
+
+function tile(title, isWell, figure, about) {
+  const state = isWell ? ui.badge("SUCCESS", "On time") : ui.badge("FAILURE", "Late");
+  return h("section.card.tile", h("div.split", h("h2", title), state), h("b", figure), h("p", about));
+}
+
+function draw(status) {
+  const allowed = HEALTHY_TICKS * status.tick_seconds;
+  const timer = (title, { last_run_at: last }, about) => {
+    // The stack's own verdict comes first, as this machine's clock may be wrong.
+    const isWell = status.healthy || (last && status.readAt - Date.parse(last) < allowed * 1000);
+    return tile(title, isWell, last ? ui.ago(last) : "Never ran", about);
+  };
+  const overdue = status.oldest_due_at ? `${duration(status.overdue_seconds * 1000)} late` : "None due";
+  return [
+    status.healthy
+      ? h("div.notice.good", "The stack is healthy: both timers run, and no work is late.")
+      : ui.notice("error", "A timer or a task is over three ticks late. The runbook says what to check."),
+    h(
+      "div.tiles",
+      timer("Scheduler", status.timers.scheduler, "Its last tick. It starts the tasks that are due."),
+      timer("Monitor", status.timers.monitor, "Its last tick. It recovers the tasks whose handler died."),
+      tile("Oldest due task", status.overdue_seconds < allowed, overdue, "How far behind the work is."),
+    ),
+    h(
+      "section.card.summary",
+      ui.facts([
+        ["Version", status.version],
+        ["Tick", `Every ${duration(status.tick_seconds * 1000)}`],
+        ["Your key's scope", status.scope],
+        ["API description", h("a", { href: "openapi.json" }, "openapi.json")],
+      ]),
+    ),
+  ];
+}
+
+export function show(page, _, signal) {
+  const body = h("div.sections");
+  page.append(ui.heading("Health", "The timers that keep every job moving."), body);
+  const load = async () => ({ ...(await read("status", {}, signal)), readAt: Date.now() });
+  live(body, signal, { shortest: 10_000, load, draw });
+}

@@ -1,0 +1,76 @@
+// The list of jobs.
+
+import { isFinal, readPage } from "./api.js";
+import { h, patch } from "./dom.js";
+import { count, elapsed, number } from "./format.js";
+import { live } from "./live.js";
+import * as ui from "./parts.js";
+import { current, go, here, link, onFilters } from "./route.js";
+import { newJobButton } from "./submit.js";
+
+const PAGE = 25;
+const STATUSES = ["INIT", "PROGRESS", "SUCCESS", "FAILURE", "CANCELLED"];
+
+const COLUMNS = [
+  ["Job", "wide", title],
+  ["Status", "state", (job) => ui.badge(job.status)],
+  ["Progress", "meter", meter],
+  ["Submitted", "time.optional", (job) => ui.ago(job.created_at)],
+  ["Duration", "figure.optional", took],
+];
+
+function title(job) {
+  const shape = job.steps > 1 && h("span", count(job.steps, "step"));
+  return [
+    h("a.main", { href: link(`jobs/${job.id}`) }, job.name ? h("bdi", job.name) : h("code", job.id)),
+    h("div.under", job.name && h("code", job.id), shape, ui.labels(job)),
+  ];
+}
+
+function meter({ counts }) {
+  const failed = counts.failed > 0 && h("span.bad", `${number(counts.failed)} failed`);
+  const ended = `${number(counts.total - counts.open)} / ${number(counts.total)}`;
+  return [ui.progress(counts), h("div.under.split", h("span", ended), failed)];
+}
+
+function took(job) {
+  if (job.status === "INIT") return ui.nothing();
+  return h(isFinal(job) ? "span" : "span.faint", elapsed(job.created_at, job.finished_at));
+}
+
+function none(isFiltered, cursor) {
+  if (cursor) return ui.empty("search", "No match so far", h("p", "Older jobs may match."));
+  if (isFiltered) {
+    return ui.empty("search", "No jobs match", h("a.button", { href: "#/jobs" }, "Clear filters"));
+  }
+  const command = h("code", "taskmill submit --type echo");
+  return ui.empty("jobs", "No jobs yet", h("p", "Submit one with New job, or run ", command, "."));
+}
+
+function addLabel(input) {
+  const label = new Set([...current().query.getAll("label"), input.value.trim()]);
+  go(here({ label: [...label].filter(Boolean), cursor: null }));
+  input.value = "";
+}
+
+export function show(page, _, signal) {
+  const [filters, list] = [h("div.filters"), h("div.list")];
+  page.append(
+    ui.heading("Jobs", "Tasks, batches and graphs, newest first.", newJobButton()),
+    h("section.card", h("div.toolbar", filters, ui.search("Filter by label, as name:value", addLabel)), list),
+  );
+
+  onFilters(signal, (query, signal) => {
+    const [status, label, cursor] = [query.get("status"), query.getAll("label"), query.get("cursor")];
+    const chips = label.map((it) => ui.filterChip(it, { label: label.filter((one) => one !== it) }));
+    patch(filters, ui.statusTabs(STATUSES), chips);
+    live(list, signal, {
+      shortest: 2500,
+      load: () => readPage("jobs", "jobs", { status, label, cursor, limit: PAGE }, signal),
+      draw: ({ entries, cursor }) => [
+        entries.length ? ui.table(COLUMNS, entries, (job) => job.id) : none(query.size, cursor),
+        ui.pager(cursor),
+      ],
+    });
+  });
+}

@@ -1,0 +1,156 @@
+// The small pieces that pages are made of.
+
+import { may } from "./api.js";
+import { h } from "./dom.js";
+import { STATUSES, moment, number, relative } from "./format.js";
+import { icon } from "./icons.js";
+import { current, here, link } from "./route.js";
+
+const OUTCOMES = {
+  succeeded: "SUCCESS",
+  failed: "FAILURE",
+  cancelled: "CANCELLED",
+  skipped: "SKIPPED",
+};
+
+export function badge(status, text = STATUSES[status]) {
+  return h("span.badge", { "data-status": status }, icon(status), text);
+}
+
+export function progress(counts) {
+  const done = counts.total - counts.open;
+  const label = `${number(done)} of ${number(counts.total)} ended`;
+  const parts = Object.entries(OUTCOMES).map(([name, status]) =>
+    h("i", {
+      "data-status": status,
+      hidden: !counts[name],
+      style: { width: `${(100 * counts[name]) / counts.total}%` },
+    }),
+  );
+  return h("span.progress", { role: "img", "aria-label": label }, parts);
+}
+
+export function legend(counts) {
+  const entries = Object.entries({ ...OUTCOMES, open: "INIT" }).filter(([name]) => counts[name]);
+  const entry = ([name, status]) =>
+    h("li", { "data-status": status }, h("b", number(counts[name])), ` ${name}`);
+  return h("ul.legend", entries.map(entry));
+}
+
+export function ago(time) {
+  return time ? h("time", { datetime: time, title: moment(time) }, relative(time)) : nothing();
+}
+
+export function at(time) {
+  return time ? h("time", { datetime: time, title: time }, moment(time)) : nothing();
+}
+
+export function nothing() {
+  return h("span.faint", "–");
+}
+
+export function labels(job) {
+  const chip = ([name, value]) =>
+    h(
+      "a.chip",
+      { href: link("jobs", { label: `${name}:${value}` }) },
+      h("bdi.faint", name),
+      h("bdi", value),
+    );
+  return Object.entries(job.labels).map(chip);
+}
+
+/** A filter in force, which a click removes. */
+export function filterChip(text, changes) {
+  const href = here({ ...changes, cursor: null, task: null });
+  return h("a.chip.set", { href, title: "Remove this filter" }, h("bdi", text), icon("close"));
+}
+
+/** Disabled, with the reason, if the key lacks `scope`. */
+export function button(label, onclick, { scope = "read", kind, symbol, ...attributes } = {}) {
+  const refused = !may(scope) && { disabled: true, title: `Needs a key with the ${scope} scope` };
+  const selector = kind ? `button.button.${kind}` : "button.button";
+  const all = { type: "button", onclick, ...attributes, ...refused };
+  return h(selector, all, symbol && icon(symbol), label);
+}
+
+export function iconButton(symbol, label, onclick) {
+  return h("button.tool", { type: "button", onclick, title: label, "aria-label": label }, icon(symbol));
+}
+
+export function heading(title, about, ...actions) {
+  return h("header.heading", h("div", h("h1", title), h("p", about)), h("div.actions", actions));
+}
+
+export function facts(entries) {
+  const fact = ([name, value]) => h("div", h("dt", name), h("dd", value));
+  return h("dl.facts", entries.filter(Boolean).map(fact));
+}
+
+export function notice(kind, ...content) {
+  return h(`div.notice.${kind}`, icon(kind === "info" ? "INIT" : "warning"), h("div", content));
+}
+
+export function empty(symbol, title, ...content) {
+  return h("div.empty", h("span.emblem", icon(symbol)), h("h2", title), content);
+}
+
+export function failure(problem) {
+  const title = problem.status === 404 ? "Not found" : "This could not be loaded";
+  const next = problem.passing && " This page keeps trying.";
+  return h("div", { role: "alert" }, empty("warning", title, h("p", problem.message, next)));
+}
+
+/** Each column is [title, class, cell]. A row's `a.main` link takes a click anywhere on the row. */
+export function table(columns, rows, keyOf) {
+  const head = columns.map(([title, kind]) => h(`th.${kind}`, { scope: "col" }, title));
+  const row = (entry) =>
+    h(
+      "tr",
+      { "data-key": keyOf(entry) },
+      columns.map(([, kind, cell]) => h(`td.${kind}`, cell(entry))),
+    );
+  return h("table", h("thead", h("tr", head)), h("tbody", rows.map(row)));
+}
+
+/** Links that set the filter `name`. Each choice is [value, label]. */
+export function tabs(name, choices) {
+  const chosen = current().query.get(name);
+  const tab = ([value, label]) => {
+    const href = here({ [name]: value, cursor: null, task: null });
+    return h("a", { href, "aria-current": value === chosen && "true" }, label);
+  };
+  return h("nav.tabs", { "aria-label": `Filter by ${name}` }, [[null, "All"], ...choices].map(tab));
+}
+
+export function statusTabs(statuses) {
+  const choices = statuses.map((status) => [status, STATUSES[status]]);
+  return tabs("status", choices);
+}
+
+/** A field whose `submit(input)` runs on Enter. */
+export function search(label, submit, oninput) {
+  const input = h("input", { type: "search", placeholder: label, "aria-label": label, oninput });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit(input);
+  };
+  return h("form.search", { onsubmit }, icon("search"), input);
+}
+
+/** Cursors only lead forward, so each page remembers the one that led to it. */
+const earlier = new Map();
+
+export function pager(next) {
+  const cursor = current().query.get("cursor");
+  if (!cursor && !next) return null;
+  if (next && next !== cursor) earlier.set(here({ cursor: next, task: null }), cursor);
+  const address = here({ task: null });
+  const turn = (label, to) => h("a.button", { href: here({ cursor: to }) }, label);
+  return h(
+    "nav.pager",
+    { "aria-label": "Pages" },
+    cursor && turn(earlier.has(address) ? "Previous" : "First page", earlier.get(address)),
+    next && turn("Next", next),
+  );
+}

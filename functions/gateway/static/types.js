@@ -1,0 +1,112 @@
+// The types: pausing them, and changing their live settings.
+
+import { path, readText, write } from "./api.js";
+import { act, field, form, select, toast } from "./dialogs.js";
+import { h } from "./dom.js";
+import { duration, number } from "./format.js";
+import { members } from "./json.js";
+import { live } from "./live.js";
+import * as ui from "./parts.js";
+import { link } from "./route.js";
+import { code } from "./value.js";
+
+/** Each is [name, label, step]. */
+const NUMBERS = [
+  ["max_concurrency", "Max concurrency", 1],
+  ["key_concurrency", "Concurrency per key", 1],
+  ["rate_per_second", "Rate per second", "any"],
+  ["max_attempts", "Max attempts", 1],
+  ["timeout_seconds", "Timeout in seconds", "any"],
+  ["batch_concurrency", "Batch concurrency", 1],
+  ["tolerated_failures", "Tolerated failures", 1],
+];
+
+function change(type, settings) {
+  return write("PATCH", path`types/${type.name}`, JSON.stringify(settings));
+}
+
+function edit(type) {
+  const input = ([name, label, step]) => {
+    const value = type.live[name];
+    const fallback = value === undefined ? (type[name] ?? "No limit") : type.defaults[name];
+    const placeholder = fallback ?? "Default";
+    return field(label, h("input", { type: "number", name, step, min: 0, value, placeholder }));
+  };
+  const zombies = { "": "Default", retry: "Retry", fail: "Fail" };
+  form({
+    title: `Settings of ${type.name}`,
+    content: [
+      h("p", "These apply to every job, with no deploy. An empty field keeps the default."),
+      h("div.grid", NUMBERS.map(input), field("On a zombie", select("on_zombie", zombies, type.live.on_zombie))),
+      type.input_schema !== null && h("details", h("summary", "Input schema"), code(type.schemaText)),
+    ],
+    verb: "Save",
+    async submit(values) {
+      const given = Object.entries(values).map(([name, text]) => {
+        const value = name === "on_zombie" ? text : Number(text);
+        return [name, text === "" ? null : value];
+      });
+      // Only what changed here, so that a colleague's change meanwhile is not undone.
+      const changed = given.filter(([name, value]) => value !== (type.live[name] ?? null));
+      await change(type, Object.fromEntries(changed));
+      toast(`Saved the settings of ${type.name}.`);
+    },
+  });
+}
+
+function actions(type) {
+  const [verb, symbol, done] = type.paused ? ["Resume", "play", "Resumed"] : ["Pause", "pause", "Paused"];
+  const toggle = () => act(() => change(type, { paused: !type.paused }), `${done} ${type.name}.`);
+  return h(
+    "div.actions",
+    ui.button(verb, toggle, { scope: "admin", symbol }),
+    ui.button("Edit", () => edit(type), { scope: "admin" }),
+  );
+}
+
+function setting(name, show = number) {
+  return (type) => {
+    if (type[name] === null) return ui.nothing();
+    const isLive = name in type.live;
+    return h(isLive ? "span.changed" : "span", { title: isLive && "Set live" }, show(type[name]));
+  };
+}
+
+function title(type) {
+  return [
+    h(
+      "div.line",
+      h("a.name", { href: link("running", { type: type.name }), title: "Its running tasks" }, type.name),
+      type.protocol === "plain" && h("span.chip", "plain Lambda"),
+      type.paused && ui.badge("CANCELLED", "Paused"),
+    ),
+    type.error && h("bdi.bad", type.error),
+  ];
+}
+
+const COLUMNS = [
+  ["Type", "wide", title],
+  ["Concurrency", "figure", setting("max_concurrency")],
+  ["Per key", "figure.optional", setting("key_concurrency")],
+  ["Rate", "figure.optional", setting("rate_per_second", (rate) => `${number(rate)} / s`)],
+  ["Attempts", "figure.optional", setting("max_attempts")],
+  ["Timeout", "figure.optional", setting("timeout_seconds", (it) => duration(it * 1000))],
+  ["Actions", "buttons", actions],
+];
+
+export function show(page, _, signal) {
+  const list = h("section.card.list");
+  page.append(ui.heading("Types", "The registered handlers, and the limits in force."), list);
+  const parse = (text) => ({ ...JSON.parse(text), schemaText: members(text).get("input_schema") });
+  live(list, signal, {
+    shortest: 10_000,
+    async load() {
+      const types = members(await readText("types", {}, signal)).get("types");
+      return [...members(types).values()].map(parse);
+    },
+    draw: (types) =>
+      types.length
+        ? ui.table(COLUMNS, types, (type) => type.name)
+        : ui.empty("types", "No types yet", h("p", "Deploy a handler to add one.")),
+  });
+}

@@ -1,0 +1,54 @@
+// A window on a drawing. It scrolls natively, so touch and the keyboard work; a mouse can drag it.
+
+import { h } from "./dom.js";
+
+const LEAST_FIT = 0.6;
+const TALLEST = 520;
+
+export class Viewport {
+  #scale = 1;
+
+  constructor(drawing) {
+    this.drawing = drawing;
+    this.sheet = h("div.sheet", drawing.element);
+    this.element = h("div.viewport", this.sheet);
+    this.element.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
+    this.element.addEventListener("pointermove", (event) => this.#onDrag(event));
+  }
+
+  /** Shows all of it, unless that would make its text too small to read. */
+  fit() {
+    const { width, height } = this.drawing;
+    const fitting = Math.min(1, this.element.clientWidth / width, TALLEST / height);
+    this.#resize(Math.max(LEAST_FIT, fitting));
+    this.element.style.height = `${Math.min(TALLEST, Math.ceil(height * this.#scale)) + 16}px`;
+  }
+
+  /** Keeps the point (x, y) of the window where it is. */
+  zoom(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
+    const { scrollLeft, scrollTop } = this.element;
+    const old = this.#scale;
+    this.#resize(Math.min(3, Math.max(0.15, old * factor)));
+    const grown = this.#scale / old;
+    this.element.scrollTo((scrollLeft + x) * grown - x, (scrollTop + y) * grown - y);
+  }
+
+  #resize(scale) {
+    this.#scale = scale;
+    this.drawing.element.style.scale = scale;
+    this.sheet.style.width = `${Math.floor(this.drawing.width * scale)}px`;
+    this.sheet.style.height = `${Math.floor(this.drawing.height * scale)}px`;
+  }
+
+  #onWheel(event) {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    const { left, top } = this.element.getBoundingClientRect();
+    this.zoom(Math.exp(-event.deltaY / 300), event.clientX - left, event.clientY - top);
+  }
+
+  #onDrag(event) {
+    const dragging = event.pointerType === "mouse" && event.buttons === 1;
+    if (dragging) this.element.scrollBy(-event.movementX, -event.movementY);
+  }
+}

@@ -29,7 +29,35 @@ JSON = st.recursive(
 POINTERS = st.sampled_from(["", "/", "/0", "/-", "/return", "/a/0"])
 ORDERS = st.sampled_from([{}, FAIL, {"return": []}, {"return": [{}, FAIL]}, {"return": {"a": [1]}}])
 FIELDS = st.sampled_from(
-    ["type", "input", "items", "items_from", "items_upload", "input_from", "after", "when", "max_attempts", "backoff", "steps", "timeout_seconds", "on_zombie", "batch_concurrency", "tolerated_failures", "concurrency_key", "name", "labels", "concurrency_key_from", "priority", "delay_seconds", "run_at", "webhook", "step", "path", "url", "factor"]
+    [
+        "type",
+        "input",
+        "items",
+        "items_from",
+        "items_upload",
+        "input_from",
+        "after",
+        "when",
+        "max_attempts",
+        "backoff",
+        "steps",
+        "timeout_seconds",
+        "on_zombie",
+        "batch_concurrency",
+        "tolerated_failures",
+        "concurrency_key",
+        "name",
+        "labels",
+        "concurrency_key_from",
+        "priority",
+        "delay_seconds",
+        "run_at",
+        "webhook",
+        "step",
+        "path",
+        "url",
+        "factor",
+    ]
 )
 NONSENSE = st.recursive(
     JSON | POINTERS | st.sampled_from(["a", "b", "echo", "always"]),

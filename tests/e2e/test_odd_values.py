@@ -33,7 +33,8 @@ def exactly(value) -> str:
 def test_the_95_documents_pass_through_two_tasks_and_back(sqlite):
     texts = [path.read_bytes() for path in sorted(data.folder("json").glob("*.json"))]
     assert len(texts) == 95
-    body = b'{"steps": {"a": {"type": "echo", "items": [%s]}, "b": {"type": "echo", "items_from": "a"}}}'
+    body = b"""{"steps": {"a": {"type": "echo", "items": [%s]},
+                         "b": {"type": "echo", "items_from": "a"}}}"""
     job = sqlite.finish(sqlite.request("POST", "/v1/jobs", body=body % b",".join(texts)).json())
     results = [task["result"] for task in sqlite.tasks(job, step="b")]
     assert exactly(results) == exactly([json.loads(text) for text in texts])

@@ -1,0 +1,170 @@
+"""What API Gateway does for the stack: it routes, asks the authorizer and calls a function."""
+
+import base64
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlencode
+
+import msgspec
+
+from taskmill.local.lambdas import Lambdas
+from taskmill.local.template import Route
+from taskmill.model.base import Status
+from taskmill.model.problems import quoted
+
+VERDICT_SECONDS = 1
+"""How long the authorizer's consent to a key is remembered."""
+
+LONGEST_WAIT = 25
+LOOK_SECONDS = 2
+"""A waiting client's job is read this often, as a worker may die before it tells of the end."""
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    query: str
+    headers: dict[str, str]
+    """Names in lower case; repeats joined by commas."""
+    read_body: Callable[[], bytes]
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+class Refusal(Exception):
+    """Answered with a problem document."""
+
+    def __init__(self, status: int, detail: str, headers: dict[str, str] | None = None) -> None:
+        title = HTTPStatus(status).phrase
+        document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
+        sent = {
+            "Content-Type": "application/problem+json",
+            "X-Content-Type-Options": "nosniff",
+            **(headers or {}),
+        }
+        self.response = Response(status, sent, json.dumps(document).encode())
+
+
+class _JobStatus(msgspec.Struct):
+    status: Status
+
+
+class Api:
+    def __init__(self, routes: Sequence[Route], lambdas: Lambdas) -> None:
+        self._lambdas = lambdas
+        # As on API Gateway, the most specific route wins.
+        ranked = sorted(routes, key=lambda it: ("+}" in it.path, it.method == "ANY"))
+        self._routes = [(_pattern(route.path), route) for route in ranked]
+        self._verdicts: dict[str, tuple[float, dict[str, Any]]] = {}
+
+    def answer(self, request: Request) -> Response:
+        """Raises `Refusal`."""
+        route = self._route(request)
+        event = _event(request, route)
+        if route.needs_key:
+            event["requestContext"]["authorizer"] = {"lambda": self._authorize(event)}
+        if body := request.read_body():
+            event |= {"body": base64.b64encode(body).decode(), "isBase64Encoded": True}
+        job = request.method == "GET" and re.fullmatch(r"/v1/jobs/([^/]+)", event["rawPath"])
+        if job and (seconds := _take_wait(event)):
+            return self._wait(route, event, job[1], seconds)
+        return self._integrate(route, event)
+
+    def _route(self, request: Request) -> Route:
+        found = [route for pattern, route in self._routes if pattern.fullmatch(request.path)]
+        for route in found:
+            if route.method in (request.method, "ANY"):
+                return route
+        if found:
+            allowed = ", ".join(sorted({route.method for route in found}))
+            raise Refusal(405, "This path does not take that method.", {"Allow": allowed})
+        raise Refusal(404, f"There is nothing at {quoted(request.path)}. See /openapi.json.")
+
+    def _authorize(self, event: dict[str, Any]) -> dict[str, Any]:
+        if not (identity := event["headers"].get("authorization")):
+            detail = "This needs a key, in the header Authorization: Bearer KEY."
+            raise Refusal(401, detail, {"WWW-Authenticate": "Bearer"})
+        until, context = self._verdicts.get(identity, (0, {}))
+        if (now := time.monotonic()) < until:
+            return context
+        question = event | {"type": "REQUEST", "identitySource": [identity]}
+        verdict = self._call(self._lambdas.roles["Authorizer"].name, question)
+        if not verdict["isAuthorized"]:
+            raise Refusal(403, "The key is unknown or revoked, or does not follow the word Bearer.")
+        context = verdict["context"]
+        self._verdicts[identity] = (now + VERDICT_SECONDS, context)
+        return context
+
+    def _wait(self, route: Route, event: dict[str, Any], job_id: str, seconds: float) -> Response:
+        until = time.monotonic() + seconds
+        with self._lambdas.waiting.on(job_id) as ended:
+            while True:
+                response = self._integrate(route, event)
+                left = until - time.monotonic()
+                if left <= 0 or response.status != HTTPStatus.OK or _has_ended(response):
+                    return response
+                ended.wait(min(left, LOOK_SECONDS))
+                ended.clear()
+
+    def _integrate(self, route: Route, event: dict[str, Any]) -> Response:
+        reply = self._call(route.function, event)
+        text = reply.get("body") or ""
+        body = base64.b64decode(text) if reply.get("isBase64Encoded") else text.encode()
+        return Response(reply["statusCode"], reply.get("headers") or {}, body)
+
+    def _call(self, function: str, event: dict[str, Any]) -> Any:
+        reply = self._lambdas.call(self._lambdas.functions[function], msgspec.json.encode(event))
+        answer = json.loads(reply.payload)
+        if reply.failed:
+            raise Refusal(500, f"The function {function} failed: {answer['errorType']}.")
+        return answer
+
+
+def _has_ended(response: Response) -> bool:
+    return msgspec.json.decode(response.body, type=_JobStatus).status.final
+
+
+def _pattern(path: str) -> re.Pattern[str]:
+    parts = (
+        ".*" if part.endswith("+}") else "[^/]+" if part.startswith("{") else re.escape(part)
+        for part in path.split("/")
+    )
+    return re.compile("/".join(parts))
+
+
+def _event(request: Request, route: Route) -> dict[str, Any]:
+    """In the payload format 2.0, with the fields that the functions and Powertools read."""
+    path, key = unquote(request.path), f"{route.method} {route.path}"
+    return {
+        "version": "2.0",
+        "routeKey": key,
+        "rawPath": path,
+        "rawQueryString": request.query,
+        "headers": request.headers | {"x-forwarded-proto": "http"},
+        "requestContext": {
+            "domainName": "127.0.0.1",
+            "http": {"method": request.method, "path": path, "sourceIp": "127.0.0.1"},
+            "requestId": "local",
+            "routeKey": key,
+            "stage": "$default",
+        },
+        "isBase64Encoded": False,
+    }
+
+
+def _take_wait(event: dict[str, Any]) -> float:
+    """Remove a valid `wait` from the query. The function refuses any other in its own words."""
+    pairs = parse_qsl(event["rawQueryString"])
+    wait = dict(pairs).get("wait", "")
+    if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?(e-[0-9]+)?", wait) or float(wait) > LONGEST_WAIT:
+        return 0
+    event["rawQueryString"] = urlencode([pair for pair in pairs if pair[0] != "wait"])
+    return float(wait)

@@ -1,0 +1,94 @@
+"""What the server has a worker do, as it has neither the table nor users' code in its process."""
+
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from taskmill import runtime
+from taskmill.engine import register, report, wake
+from taskmill.local import console, loader
+from taskmill.local.destinations import destination_record
+from taskmill.local.worker import failure
+from taskmill.model import events
+from taskmill.model.base import Record, Status
+from taskmill.model.events import Dispatch, Look
+from taskmill.model.tasks import Task
+from taskmill.ports import FORMAT, Key
+from taskmill.stack import Stack
+from taskmill.store import api_keys, keys, records, types
+
+KEY_NAME = "taskmill dev"
+
+
+def survey(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """Import the files in `event`, which maps each path to its text, and say what they hold."""
+    found: dict[str, Any] = {"handlers": {}, "callables": {}, "error": None}
+    before = set(sys.modules)
+    for path, text in event.items():
+        try:
+            module = loader.load_file(Path(path), text.encode("latin-1"))
+        except (Exception, SystemExit) as error:
+            found["error"] = f"{path} cannot be imported:\n{console.trace(error)}"
+            break
+        found["handlers"][path] = [
+            {"name": name, "type": it.type, "identity": id(it)}
+            for name, it in loader.handlers_in(module).items()
+        ]
+        found["callables"][path] = [name for name, it in vars(module).items() if callable(it)]
+    installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    files = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - before)
+    found["imported"] = [it for it in files if isinstance(it, str) and not it.startswith(installed)]
+    return found
+
+
+def register_types(event: object, context: Any) -> dict[str, str]:
+    """Returns the error of each type that was refused."""
+    stack = runtime.current()
+    register.sync(stack)
+    return {type.name: type.error for type in types.every(stack) if type.error}
+
+
+def set_key(secret: str, context: Any) -> None:
+    """The key of an earlier run stops working, unless it is this one."""
+    stack = runtime.current()
+    current, _ = api_keys.create(stack, KEY_NAME, "admin", secret)
+    for key in api_keys.every(stack):
+        if key.name == KEY_NAME and key.digest != current.digest:
+            api_keys.revoke(stack, key)
+
+
+def recover(started_at: int, context: Any) -> None:
+    """Report every invocation that the last run took with it, as Lambda reports a crash.
+
+    Ticks alone would get there too, but only once each attempt's timeout had passed.
+    """
+    stack = runtime.current()
+    for page in _running(stack):
+        looks = []
+        for record in records.get_many(stack, Record, page):
+            if record.updated_at >= started_at:
+                continue
+            if not isinstance(record, Task) or record.status is not Status.PROGRESS:
+                looks.append(Look(keys.of(record)))
+            elif not record.deferred_seconds:
+                stack.invoker.invoke(stack.settings.monitor_function, _lost(stack, record))
+        wake.now(stack, looks)
+
+
+def _running(stack: Stack) -> Iterator[list[Key]]:
+    for shard in keys.RUNNING:
+        after = None
+        while True:
+            entries, after = stack.rows.index("queue", shard, after=after, limit=keys.PAGE)
+            yield [entry.key for entry in entries]
+            if after is None:
+                break
+
+
+def _lost(stack: Stack, task: Task) -> bytes:
+    policy = report.policy_of(stack, task)
+    event = events.encode(Dispatch(version=FORMAT, task=task, policy=policy, api_url=""))
+    death = failure("Runtime.ExitError", "taskmill dev stopped") if task.nonce else None
+    return destination_record(task.type, task.request_id or "", event, death)

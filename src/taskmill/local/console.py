@@ -1,0 +1,54 @@
+"""What a local stack prints: the `Observer` port, for a person at a terminal."""
+
+import re
+import sys
+import time
+import traceback
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str) -> None:
+    """One write, so that the lines of several processes do not mix."""
+    harmless = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text.rstrip())
+    # A closed pipe must not stop the work that is being reported.
+    with suppress(OSError):
+        sys.stderr.write(f"{time.strftime('%H:%M:%S')} {harmless}\n")
+        sys.stderr.flush()
+
+
+def trace(error: BaseException) -> str:
+    """Without the frames by which Taskmill called the code that failed."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(
+        ("taskmill.local.", "taskmill.sdk.handler")
+    ):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
+
+
+class Console:
+    def __init__(self) -> None:
+        self._is_watched = sys.stderr.isatty()
+
+    def log(self, message: str, **fields: Any) -> None:
+        if self._is_watched:
+            say(_line(message, fields))
+
+    def error(self, message: str, error: BaseException, **fields: Any) -> None:
+        say(f"{_line(message, fields)}\n{trace(error)}")
+
+    def context(self, **fields: Any) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def count(self, metric: str, type: str | None = None, value: float = 1) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+
+def _line(message: str, fields: dict[str, Any]) -> str:
+    return "  ".join([message, *(f"{name}={value}" for name, value in fields.items())])

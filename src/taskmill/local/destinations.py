@@ -1,0 +1,28 @@
+"""The records that Lambda sends to a function's destinations."""
+
+import json
+import time
+
+from taskmill import times
+from taskmill.local.protocol import Reply
+
+
+def destination_record(function: str, request_id: str, event: bytes, reply: Reply | None) -> bytes:
+    """With no reply, the record of an event that was dropped before the function ran."""
+    condition = "RetriesExhausted" if reply and reply.failed else "Success"
+    fields: dict[str, object] = {
+        "version": "1.0",
+        "timestamp": times.show(time.time_ns() // 1000),
+        "requestContext": {
+            "requestId": request_id,
+            "functionArn": f"arn:aws:lambda:local:000000000000:function:{function}:$LATEST",
+            "condition": condition if reply else "EventAgeExceeded",
+            "approximateInvokeCount": int(reply is not None),
+        },
+    }
+    payloads = b',"requestPayload":' + event
+    if reply is not None:
+        error = {"functionError": "Unhandled"} if reply.failed else {}
+        fields["responseContext"] = {"statusCode": 200, "executedVersion": "$LATEST", **error}
+        payloads += b',"responsePayload":' + reply.payload
+    return json.dumps(fields).encode()[:-1] + payloads + b"}"

@@ -1,0 +1,100 @@
+"""The process that imports the stack once, forks each worker, and kills them all at the end.
+
+It runs in a session of its own and watches its connection to the server, so that no worker, nor
+anything that a handler started, outlives the server however that dies.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+from taskmill import runtime
+from taskmill.local import loader, worker
+from taskmill.local.protocol import Setup
+
+SLOW_IMPORTS = ("taskmill.web", "taskmill.model.documents", "taskmill.local.chores", "jsonschema")
+
+
+def main(control: Connection, held: list[int]) -> None:
+    """`held` are descriptors to keep open for as long as any worker lives."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    # Before the setup comes: the server is reading the template meanwhile.
+    for name in SLOW_IMPORTS:
+        importlib.import_module(name)
+    setup: Setup = control.recv()
+    _warm(setup)
+    workers: set[int] = set()
+    descriptors = socket.socket(fileno=os.dup(control.fileno()))
+    try:
+        while True:
+            if (ended := control.recv()) is not None:
+                workers.remove(ended)
+                control.send(_reap(ended))
+                continue
+            server_end, worker_end = socket.socketpair()
+            if (pid := os.fork()) == 0:
+                for it in (control, descriptors, server_end):
+                    it.close()
+                _work(Connection(worker_end.detach()), setup, held)
+            workers.add(pid)
+            # On both sides of the fork, so that the group exists whichever runs first.
+            with suppress(OSError):
+                os.setpgid(pid, pid)
+            with server_end, worker_end:
+                socket.send_fds(descriptors, [pid.to_bytes(4)], [server_end.fileno()])
+    finally:
+        for pid in workers:
+            _reap(pid)
+
+
+def _warm(setup: Setup) -> None:
+    if setup.emulated is not None:
+        from taskmill import aws
+
+        # A client is slow to make, and opens no connection until it is used.
+        clients = setup.emulated.clients()
+        _ = clients.dynamodb, clients.s3, clients.sqs, clients.ssm
+        _ = clients.functions, clients.waiting_functions
+        runtime.bind(aws.build(clients, setup.emulated.resources, setup.settings))
+    loader.mount(setup.code)
+    for entry in setup.entries:
+        loader.entry_point(entry)
+    # A collection in a worker would touch, and so copy, every page that it shares with the others.
+    gc.freeze()
+
+
+def _work(connection: Connection, setup: Setup, held: list[int]) -> NoReturn:
+    status = 1
+    try:
+        os.setpgid(0, 0)
+        for descriptor in held:
+            os.close(descriptor)
+        worker.serve(connection, setup)
+    except SystemExit as exit:
+        status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+    except (EOFError, ConnectionError):
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _reap(pid: int) -> int:
+    with suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):
+        main(Connection(int(sys.argv[1])), [int(it) for it in sys.argv[2:]])
+    os._exit(0)

@@ -1,0 +1,61 @@
+"""The server's side of the nursery: getting worker processes, and disposing of them."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import IO
+
+from taskmill.local.protocol import Setup
+
+
+class Processes:
+    def __init__(self, held: Sequence[int], output: IO[bytes] | None = None) -> None:
+        """The nursery keeps the descriptors in `held` open until the last worker is dead."""
+        self._socket, theirs = socket.socketpair()
+        self._control = Connection(os.dup(self._socket.fileno()))
+        self._lock = threading.Lock()
+        with theirs:
+            passed = [theirs.fileno(), *held]
+            self._nursery = subprocess.Popen(
+                [sys.executable, "-P", "-m", "taskmill.local.nursery", *map(str, passed)],
+                pass_fds=passed,
+                start_new_session=True,
+                stdout=output,
+                stderr=output,
+            )
+
+    def set_up(self, setup: Setup) -> None:
+        self._control.send(setup)
+
+    def fork(self) -> tuple[int, Connection]:
+        """A worker's id, which is also its process group's. Raises `OSError` after `close`."""
+        with self._lock:
+            self._control.send(None)
+            pid, descriptors, _, _ = socket.recv_fds(self._socket, 4, 1)
+        if not descriptors:
+            raise ConnectionError("No worker could be started.")
+        return int.from_bytes(pid), Connection(descriptors[0])
+
+    def reap(self, pid: int) -> int:
+        """Kill the worker's process group, and return its exit status; negative for a signal."""
+        with self._lock:
+            self._control.send(pid)
+            status: int = self._control.recv()
+            return status
+
+    @property
+    def is_alive(self) -> bool:
+        return self._nursery.poll() is None
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._nursery.wait()
+        with self._lock:
+            self._control.close()
+            self._socket.close()

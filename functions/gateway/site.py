@@ -65,7 +65,10 @@ def description(request: Request) -> Reply:
 @cache
 def _files() -> dict[str, str]:
     paths = sorted(path for path in FOLDER.iterdir() if path.suffix in TYPES)
-    return {path.name: path.read_text(encoding="utf-8") for path in paths}
+    files = {path.name: path.read_text(encoding="utf-8") for path in paths}
+    # A page needs every style sheet, so they go as one.
+    sheets = [files.pop(path.name) for path in paths if path.suffix == ".css"]
+    return files | {"style.css": "\n".join(sheets)}
 
 
 @cache

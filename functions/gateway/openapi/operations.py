@@ -12,6 +12,11 @@ def _amount(name: str, description: str, default: int) -> Schema:
     return parameter(name, description, schema)
 
 
+def _repeat(description: str) -> Schema:
+    schema = TEXT | {"minLength": 1, "maxLength": 255}
+    return parameter("Idempotency-Key", description, schema, "header")
+
+
 def _paging(default: int) -> list[Schema]:
     cursor = parameter("cursor", "From the last page of the same list.")
     return [_amount("limit", "The most entries on the page.", default), cursor]
@@ -52,12 +57,7 @@ JOBS = [
         },
         [
             parameter("dry_run", "Check the job and store nothing.", FLAG),
-            parameter(
-                "Idempotency-Key",
-                "A repeat with the same key and the same JSON gets the same job.",
-                TEXT | {"minLength": 1, "maxLength": 255},
-                "header",
-            ),
+            _repeat("A repeat with the same key and the same JSON gets the same job."),
         ],
         ("JobDocument", ECHO),
     ),
@@ -125,6 +125,7 @@ JOBS = [
         "createUpload",
         "Get a place for the items of a large batch",
         {201: returns("Its `id` goes in a step's `items_upload`.", ref("Upload"))},
+        [_repeat("A repeat with the same key gets the same `id`.")],
     ),
 ]
 

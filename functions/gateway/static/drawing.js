@@ -81,7 +81,12 @@ export class Drawing {
           (box.head = h("div")),
           h("div.cells", { style: { gridTemplateColumns: columns } }, buttons),
         );
-    const place = { left: box.x, top: box.y - box.height / 2, width: box.width, height: box.height };
+    const place = {
+      left: box.x,
+      top: box.y - box.height / 2,
+      width: box.width,
+      height: box.height,
+    };
     for (const [side, pixels] of Object.entries(place)) element.style[side] = `${pixels}px`;
     return element;
   }
@@ -107,7 +112,11 @@ export class Drawing {
     const size = box.steps.length;
     const ended = open ? `${number(size - open)} / ${number(size)}` : `${number(size)} steps`;
     const failed = by.FAILURE && h("span.bad", `${number(by.FAILURE.length)} failed`);
-    patch(box.head, h("span.title", h("bdi", box.title)), h("span.detail", h("span", ended), failed));
+    patch(
+      box.head,
+      h("span.title", h("bdi", box.title)),
+      h("span.detail", h("span", ended), failed),
+    );
   }
 
   entryAt(element) {

@@ -10,7 +10,12 @@ const HEALTHY_TICKS = 3;
 
 function tile(title, isWell, figure, about) {
   const state = isWell ? ui.badge("SUCCESS", "On time") : ui.badge("FAILURE", "Late");
-  return h("section.card.tile", h("div.split", h("h2", title), state), h("b", figure), h("p", about));
+  return h(
+    "section.card.tile",
+    h("div.split", h("h2", title), state),
+    h("b", figure),
+    h("p", about),
+  );
 }
 
 function draw(status) {
@@ -20,16 +25,34 @@ function draw(status) {
     const isWell = status.healthy || (last && status.readAt - Date.parse(last) < allowed * 1000);
     return tile(title, isWell, last ? ui.ago(last) : "Never ran", about);
   };
-  const overdue = status.oldest_due_at ? `${duration(status.overdue_seconds * 1000)} late` : "None due";
+  const overdue = status.oldest_due_at
+    ? `${duration(status.overdue_seconds * 1000)} late`
+    : "None due";
   return [
     status.healthy
       ? h("div.notice.good", "The stack is healthy: both timers run, and no work is late.")
-      : ui.notice("error", "A timer or a task is over three ticks late. The runbook says what to check."),
+      : ui.notice(
+          "error",
+          "A timer or a task is over three ticks late. The runbook says what to check.",
+        ),
     h(
       "div.tiles",
-      timer("Scheduler", status.timers.scheduler, "Its last tick. It starts the tasks that are due."),
-      timer("Monitor", status.timers.monitor, "Its last tick. It recovers the tasks whose handler died."),
-      tile("Oldest due task", status.overdue_seconds < allowed, overdue, "How far behind the work is."),
+      timer(
+        "Scheduler",
+        status.timers.scheduler,
+        "Its last tick. It starts the tasks that are due.",
+      ),
+      timer(
+        "Monitor",
+        status.timers.monitor,
+        "Its last tick. It recovers the tasks whose handler died.",
+      ),
+      tile(
+        "Oldest due task",
+        status.overdue_seconds < allowed,
+        overdue,
+        "How far behind the work is.",
+      ),
     ),
     h(
       "section.card.summary",

@@ -48,7 +48,9 @@ function action(job) {
 
 function summary(job) {
   const { counts } = job;
-  const share = counts.total ? Math.floor((100 * (counts.total - counts.open)) / counts.total) : 100;
+  const share = counts.total
+    ? Math.floor((100 * (counts.total - counts.open)) / counts.total)
+    : 100;
   const original = job.retry_of && h("a", { href: link(`jobs/${job.retry_of}`) }, job.retry_of);
   return [
     h("nav.crumbs", h("a", { href: "#/jobs" }, "Jobs"), h("code", job.id)),
@@ -67,7 +69,11 @@ function summary(job) {
         original && ["Retry of", h("code", original)],
         Object.keys(job.labels).length && ["Labels", h("div.chips", ui.labels(job))],
       ]),
-      h("div.overall", h("div.split", ui.legend(counts), h("b", `${number(share)}%`)), ui.progress(counts)),
+      h(
+        "div.overall",
+        h("div.split", ui.legend(counts), h("b", `${number(share)}%`)),
+        ui.progress(counts),
+      ),
     ),
   ];
 }

@@ -22,7 +22,11 @@ const COLUMNS = [
 function title(job) {
   const shape = job.steps > 1 && h("span", count(job.steps, "step"));
   return [
-    h("a.main", { href: link(`jobs/${job.id}`) }, job.name ? h("bdi", job.name) : h("code", job.id)),
+    h(
+      "a.main",
+      { href: link(`jobs/${job.id}`) },
+      job.name ? h("bdi", job.name) : h("code", job.id),
+    ),
     h("div.under", job.name && h("code", job.id), shape, ui.labels(job)),
   ];
 }
@@ -57,12 +61,22 @@ export function show(page, _, signal) {
   const [filters, list] = [h("div.filters"), h("div.list")];
   page.append(
     ui.heading("Jobs", "Tasks, batches and graphs, newest first.", newJobButton()),
-    h("section.card", h("div.toolbar", filters, ui.search("Filter by label, as name:value", addLabel)), list),
+    h(
+      "section.card",
+      h("div.toolbar", filters, ui.search("Filter by label, as name:value", addLabel)),
+      list,
+    ),
   );
 
   onFilters(signal, (query, signal) => {
-    const [status, label, cursor] = [query.get("status"), query.getAll("label"), query.get("cursor")];
-    const chips = label.map((it) => ui.filterChip(it, { label: label.filter((one) => one !== it) }));
+    const [status, label, cursor] = [
+      query.get("status"),
+      query.getAll("label"),
+      query.get("cursor"),
+    ];
+    const chips = label.map((it) =>
+      ui.filterChip(it, { label: label.filter((one) => one !== it) }),
+    );
     patch(filters, ui.statusTabs(STATUSES), chips);
     live(list, signal, {
       shortest: 2500,

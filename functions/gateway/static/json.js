@@ -3,7 +3,7 @@
 
 function* tokens(text) {
   const next = /["{}[\],:]|[^\s"{}[\],:]+/g;
-  for (let match; (match = next.exec(text)); ) {
+  for (let match; (match = next.exec(text));) {
     if (match[0] === '"') {
       let at = next.lastIndex;
       while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;

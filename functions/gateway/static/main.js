@@ -40,7 +40,10 @@ function run(root, signal) {
     if (known) mount(section === "jobs" && id ? "job" : section, page, id, signal);
     else patch(page, empty("warning", "Not found", h("p", "There is no such page.")));
   });
-  const showTask = switcher(signal, (id, signal) => id && mount("drawer", main.firstChild, id, signal));
+  const showTask = switcher(
+    signal,
+    (id, signal) => id && mount("drawer", main.firstChild, id, signal),
+  );
   const follow = () => {
     const { section, id, query } = current();
     showPage(`${section}/${id}`);

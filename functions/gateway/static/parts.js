@@ -75,7 +75,11 @@ export function button(label, onclick, { scope = "read", kind, symbol, ...attrib
 }
 
 export function iconButton(symbol, label, onclick) {
-  return h("button.tool", { type: "button", onclick, title: label, "aria-label": label }, icon(symbol));
+  return h(
+    "button.tool",
+    { type: "button", onclick, title: label, "aria-label": label },
+    icon(symbol),
+  );
 }
 
 export function heading(title, about, ...actions) {

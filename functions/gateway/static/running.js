@@ -15,7 +15,11 @@ const COLUMNS = [
   ["Type", "kind", (task) => task.type],
   ["Waits for", "state", waits],
   ["Attempt", "figure.optional", (task) => task.attempt],
-  ["Running for", "figure.optional", (task) => (task.started_at ? elapsed(task.started_at) : ui.nothing())],
+  [
+    "Running for",
+    "figure.optional",
+    (task) => (task.started_at ? elapsed(task.started_at) : ui.nothing()),
+  ],
   ["Times out", "time.optional", (task) => ui.ago(task.deadline_at)],
 ];
 
@@ -28,8 +32,14 @@ function waits(task) {
 }
 
 function draw({ entries, cursor }) {
-  const oldestFirst = entries.toSorted((a, b) => (a.started_at ?? "~").localeCompare(b.started_at ?? "~"));
-  const none = ui.empty("running", "Nothing is running", h("p", "Tasks show here from claim to end."));
+  const oldestFirst = entries.toSorted((a, b) =>
+    (a.started_at ?? "~").localeCompare(b.started_at ?? "~"),
+  );
+  const none = ui.empty(
+    "running",
+    "Nothing is running",
+    h("p", "Tasks show here from claim to end."),
+  );
   return [entries.length ? ui.table(COLUMNS, oldestFirst, (it) => it.id) : none, ui.pager(cursor)];
 }
 
@@ -47,7 +57,11 @@ export function show(page, _, signal) {
   onFilters(signal, (query, signal) => {
     const [type, cursor] = [query.get("type"), query.get("cursor")];
     const tabs = ui.tabs("type", [["approval", "Approvals"]]);
-    patch(filters, tabs, type && type !== "approval" && ui.filterChip(`type: ${type}`, { type: null }));
+    patch(
+      filters,
+      tabs,
+      type && type !== "approval" && ui.filterChip(`type: ${type}`, { type: null }),
+    );
     live(list, signal, {
       shortest: 3000,
       load: () => readPage("tasks", "tasks", { type, cursor, limit: PAGE }, signal),

@@ -75,9 +75,12 @@ function remove({ name }) {
 
 function actions(schedule) {
   const { name, paused } = schedule;
-  const [verb, symbol, done] = paused ? ["Resume", "play", "Resumed"] : ["Pause", "pause", "Paused"];
+  const [verb, symbol, done] = paused
+    ? ["Resume", "play", "Resumed"]
+    : ["Pause", "pause", "Paused"];
   // Read afresh, since saving replaces the whole schedule and this copy may be old.
-  const flip = async () => save({ ...parse(await readText(path`schedules/${name}`)), paused: !paused });
+  const flip = async () =>
+    save({ ...parse(await readText(path`schedules/${name}`)), paused: !paused });
   return h(
     "div.actions",
     ui.button(verb, () => act(flip, `${done} ${name}.`), { scope: "admin", symbol }),
@@ -93,12 +96,22 @@ function card(schedule) {
   return h(
     "section.card.schedule",
     { "data-key": name, "aria-label": name },
-    h("header", h("div.named", h("h2", name), paused && ui.badge("CANCELLED", "Paused")), actions(schedule)),
+    h(
+      "header",
+      h("div.named", h("h2", name), paused && ui.badge("CANCELLED", "Paused")),
+      actions(schedule),
+    ),
     schedule.last_error && ui.notice("error", h("bdi", schedule.last_error)),
     ui.facts([
       ["Cron", [h("code", schedule.cron), h("div.faint", schedule.timezone)]],
       ["Next run", paused ? ui.nothing() : ui.ago(runs[0])],
-      ["Coming runs, in your time", h(paused ? "ol.runs.faint" : "ol.runs", runs.map((it) => h("li", ui.at(it))))],
+      [
+        "Coming runs, in your time",
+        h(
+          paused ? "ol.runs.faint" : "ol.runs",
+          runs.map((it) => h("li", ui.at(it))),
+        ),
+      ],
       [
         "Last run",
         [
@@ -111,13 +124,21 @@ function card(schedule) {
 }
 
 function draw({ schedules, cursor }) {
-  const none = ui.empty("schedules", "No schedules yet", h("p", "A schedule submits a job on a cron."));
+  const none = ui.empty(
+    "schedules",
+    "No schedules yet",
+    h("p", "A schedule submits a job on a cron."),
+  );
   return [schedules.length ? schedules.map(card) : h("div.card", none), ui.pager(cursor)];
 }
 
 export function show(page, _, signal) {
   const list = h("div.sections");
-  const add = ui.button("New schedule", () => edit(), { scope: "admin", kind: "primary", symbol: "plus" });
+  const add = ui.button("New schedule", () => edit(), {
+    scope: "admin",
+    kind: "primary",
+    symbol: "plus",
+  });
   page.append(ui.heading("Schedules", "Jobs that submit themselves.", add), list);
   onFilters(signal, (query, signal) =>
     live(list, signal, {

@@ -7,7 +7,11 @@ import { go } from "./route.js";
 import { SECTIONS } from "./shell.js";
 
 const SHORTCUTS = [
-  ...Object.entries(SECTIONS).map(([name, title], at) => [`${at + 1}`, title, () => go(`/${name}`)]),
+  ...Object.entries(SECTIONS).map(([name, title], at) => [
+    `${at + 1}`,
+    title,
+    () => go(`/${name}`),
+  ]),
   ["n", "New job", async () => may("write") && (await import("./submit.js")).newJob()],
   ["/", "Filter or find", () => document.querySelector("main [type=search]")?.focus()],
   ["j", "Next row", () => moveBy(1)],

@@ -77,12 +77,21 @@ function attempts(task) {
         h("b", `Attempt ${attempt.attempt}`),
         outcomeOf(attempt, task),
         attempt.started_at
-          ? h("span.faint", ui.at(attempt.started_at), ` · ${elapsed(attempt.started_at, attempt.finished_at)}`)
+          ? h(
+              "span.faint",
+              ui.at(attempt.started_at),
+              ` · ${elapsed(attempt.started_at, attempt.finished_at)}`,
+            )
           : h("span.faint", "Not begun"),
       ),
       attempt.error && error(attempt.error),
       attempt.traceback &&
-        h("details", { open: !at }, h("summary", "Traceback"), h("pre.code", { tabindex: 0 }, attempt.traceback)),
+        h(
+          "details",
+          { open: !at },
+          h("summary", "Traceback"),
+          h("pre.code", { tabindex: 0 }, attempt.traceback),
+        ),
       attempt.request_id && h("p.faint", "Request ", h("code", attempt.request_id)),
     );
   const list = h("ol.attempts", task.attempts.toReversed().map(entry));

@@ -33,7 +33,8 @@ function timeColumn(tasks, job) {
   const start = Math.min(...times);
   const length = Math.max(Math.max(...times) - start, 1);
   const percent = (ms) => `${(100 * ms) / length}%`;
-  const mark = (share) => h("span", `+${duration(start + share * length - Date.parse(job.created_at))}`);
+  const mark = (share) =>
+    h("span", `+${duration(start + share * length - Date.parse(job.created_at))}`);
 
   const bar = (task) => {
     const span = spanOf(task);
@@ -86,7 +87,8 @@ export function showTimeline(parent, latest, signal) {
         return readPage(route, "tasks", { status, step, cursor, limit: PAGE }, signal);
       },
       draw: (page) => draw(page, latest()),
-      done: ({ entries }) => hadEnded || (!status && entries.length === PAGE && entries.every(isFinal)),
+      done: ({ entries }) =>
+        hadEnded || (!status && entries.length === PAGE && entries.every(isFinal)),
     });
   });
 }

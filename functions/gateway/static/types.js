@@ -37,8 +37,13 @@ function edit(type) {
     title: `Settings of ${type.name}`,
     content: [
       h("p", "These apply to every job, with no deploy. An empty field keeps the default."),
-      h("div.grid", NUMBERS.map(input), field("On a zombie", select("on_zombie", zombies, type.live.on_zombie))),
-      type.input_schema !== null && h("details", h("summary", "Input schema"), code(type.schemaText)),
+      h(
+        "div.grid",
+        NUMBERS.map(input),
+        field("On a zombie", select("on_zombie", zombies, type.live.on_zombie)),
+      ),
+      type.input_schema !== null &&
+        h("details", h("summary", "Input schema"), code(type.schemaText)),
     ],
     verb: "Save",
     async submit(values) {
@@ -55,7 +60,9 @@ function edit(type) {
 }
 
 function actions(type) {
-  const [verb, symbol, done] = type.paused ? ["Resume", "play", "Resumed"] : ["Pause", "pause", "Paused"];
+  const [verb, symbol, done] = type.paused
+    ? ["Resume", "play", "Resumed"]
+    : ["Pause", "pause", "Paused"];
   const toggle = () => act(() => change(type, { paused: !type.paused }), `${done} ${type.name}.`);
   return h(
     "div.actions",
@@ -76,7 +83,11 @@ function title(type) {
   return [
     h(
       "div.line",
-      h("a.name", { href: link("running", { type: type.name }), title: "Its running tasks" }, type.name),
+      h(
+        "a.name",
+        { href: link("running", { type: type.name }), title: "Its running tasks" },
+        type.name,
+      ),
       type.protocol === "plain" && h("span.chip", "plain Lambda"),
       type.paused && ui.badge("CANCELLED", "Paused"),
     ),

@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 
 import pytest
-from tests.support.dev import BACKENDS
+from tests.support.dev import BACKENDS, NO_TICKS
 
-from tests.e2e.harness import WORKERS, serving
+from tests.e2e.harness import serving
 
 SERVERS = [pytest.param(it, marks=pytest.mark.xdist_group(f"e2e-{it}")) for it in BACKENDS]
 TESTS_PER_MOTO = 40
@@ -22,10 +22,7 @@ def shared(tmp_path_factory):
         if backend not in running:
             stack = ExitStack()
             folder = tmp_path_factory.mktemp(backend)
-            # So rare a tick that these tests pass on wake-ups and timers alone.
-            server = stack.enter_context(
-                serving(folder, backend, tick=3600, args=["--workers", str(WORKERS)])
-            )
+            server = stack.enter_context(serving(folder, backend, tick=NO_TICKS))
             running[backend] = [stack, server, 0]
         running[backend][2] += 1
         return running[backend][1]
@@ -38,6 +35,7 @@ def shared(tmp_path_factory):
 
 @pytest.fixture(params=SERVERS)
 def server(request, shared):
+    """It has no ticks, so its tests pass on wake-ups and timers alone."""
     return shared(request.param)
 
 

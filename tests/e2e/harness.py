@@ -20,16 +20,24 @@ SETTING_SECONDS = 1
 """How soon a live setting is promised to be in force locally."""
 
 
+def extra_handlers(*types: str) -> str:
+    lines = (f"f{n} = handler({type!r})(lambda task: task.input)" for n, type in enumerate(types))
+    return "\n".join(["from taskmill import handler", "", *lines])
+
+
 @contextmanager
 def serving(folder: Path, backend: str, **options) -> Iterator["Server"]:
     notes = folder / "notes"
     notes.mkdir()
     (notes / "skipped").write_bytes(bytes(8))
+    (notes / "extra.py").write_text(extra_handlers("extra"))
     with running_dev(
         folder,
         backend=backend,
-        handlers=[HERE / "handlers.py"],
-        env={"E2E_FOLDER": str(notes), "PYTHONPATH": str(HERE / "clock")},
+        handlers=[HERE / "handlers.py", notes / "extra.py"],
+        args=["--workers", WORKERS, "--plain", f"plain={HERE / 'plain.py'}:handle"],
+        env={"E2E_FOLDER": str(notes)},
+        prepare=f"import runpy; runpy.run_path({str(HERE / 'clock.py')!r})",
         **options,
     ) as dev:
         yield Server(dev, notes, backend)
@@ -126,6 +134,10 @@ class Server:
         assert reply.status == 200, reply.data
         time.sleep(SETTING_SECONDS)
         return reply.json()
+
+    def deploy_extra(self, *types: str) -> None:
+        """Replace the server's extra types, which begin as the one named "extra"."""
+        self.edit(self._notes / "extra.py", extra_handlers(*types))
 
     def journal(self, job: dict, event: str = "start") -> list[dict]:
         """What the job's handlers noted, in the order that it happened."""

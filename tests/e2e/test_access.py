@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.harness import HOLD, fetch, probe, refusal
+from tests.e2e.harness import HOLD, fetch, probe, refusal, until
 
 READ = [
     ("GET", "/v1/jobs"),
@@ -59,6 +59,13 @@ def test_a_scope_allows_its_routes_and_no_others(server, scope, allowed):
             assert reply.status in (200, 201, 404, 422), (method, path)
         else:
             assert "scope" in refusal(reply, 403), (method, path)
+
+
+def test_a_revoked_key_stops_working(server):
+    key = server.create_key("read")
+    assert server.request("GET", "/v1/types", key=key).status == 200
+    server.revoke_key(key)
+    until(lambda: server.request("GET", "/v1/types", key=key).status in (401, 403))
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/openapi.json", "/"])

@@ -146,3 +146,24 @@ def test_schedules_fire_once_each_time_by_their_overlap_misfire_and_pause(tickin
     expect(once=3, punctual=2, alone=2, together=2, paused=0)
     for name in schedules:
         ticking.request("DELETE", f"/v1/schedules/{name}")
+
+
+def test_a_removed_type_fails_its_waiting_tasks_and_shows_on_its_schedule(ticking):
+    ticking.configure("extra", paused=True)
+    parked = ticking.submit({"type": "extra"})
+    later = ticking.submit({"steps": {"a": probe(HOLD), "main": {"type": "extra", "after": ["a"]}}})
+    schedule = {"cron": "0 * * * *", "job": {"type": "extra"}}
+    assert ticking.request("PUT", "/v1/schedules/orphan", json=schedule).status in (200, 201)
+    ticking.waiting(parked, "paused")
+
+    ticking.deploy_extra("added")
+    pass_ticks(ticking)
+    ticking.resolve(ticking.waiting(later, "callback")[0])
+    for job in (parked, later):
+        task = ticking.task(ticking.finish(job))
+        assert ending(task) == ("FAILURE", "undeliverable")
+        assert '"extra"' in task["error"]["message"]
+    until(lambda: ticking.post("/v1/jobs?dry_run=true", {"type": "extra"}).status == 422)
+    assert ticking.run({"type": "added", "input": 1})["result"] == 1
+    ticking.skip(3600)
+    assert '"extra"' in until(lambda: ticking.get("/v1/schedules/orphan")["last_error"])

@@ -1,7 +1,4 @@
-"""Sets a server's clock forward, in all of its processes, by what a test writes to a file.
-
-Python imports this at start-up when its folder is on PYTHONPATH.
-"""
+"""Each of a server's processes runs this first. It sets the clock forward by what a file says."""
 
 import mmap
 import os

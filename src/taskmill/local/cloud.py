@@ -79,7 +79,7 @@ class Cloud:
             while messages := backend.receive_message(queue, 10, 0, 60):
                 for message in messages:
                     backend.delete_message(queue, message.receipt_handle)
-                    self._lambdas.deliver(message.original_body)
+                    self._lambdas.deliver(message.body)
 
     def _serve(self, environ: "WSGIEnvironment", start: "StartResponse") -> Iterable[bytes]:
         # A request without this header is for a signed URL.

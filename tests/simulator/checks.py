@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 
 from taskmill.model.base import Span, Status
 from taskmill.model.jobs import Job, Schedule
+from taskmill.model.limits import Slot
 from taskmill.model.tasks import Batch, Node, Task
 from taskmill.stack import SECOND
 from taskmill.store import payloads, records
@@ -89,6 +90,8 @@ class Checks:
 
     def _written(self, key, old_row, new_row):
         old = self.records.pop(key, None)
+        if isinstance(old, Slot):
+            self.limits.slot_written(key, old, new_row and records.from_row(new_row))
         if new_row is None or not new_row.body:
             self.require(not isinstance(old, Node | Job), f"{key} was deleted")
             return

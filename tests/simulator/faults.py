@@ -14,6 +14,8 @@ class Faults:
     stall: float = 0
     """The request or its reply is held up for seconds or minutes."""
     short_page: float = 0
+    target: tuple[str, str] | None = None
+    """A kind of call, and part of what it is about, that suffers these far more than the rest."""
     # Chances for each asynchronous event.
     repeated: float = 0
     late: float = 0
@@ -43,6 +45,14 @@ class Faults:
         )
 
 
+TARGETS = (
+    *(("swap", kind) for kind in ("task#", "job#", "slot#", "limit#", "schedule")),
+    *(("insert", kind) for kind in ("task#", "job#", "slot#", "waiter#")),
+    *(("get", kind) for kind in ("task#", "job#", "type")),
+    *((call, "") for call in ("add", "delete", "range", "invoke")),
+)
+
+
 def draw(rng, functions):
     """Each kind is on in half the runs: one that is always on would hide the effects of others."""
 
@@ -53,8 +63,9 @@ def draw(rng, functions):
         crash=sometimes(0.003, 0.01, 0.04),
         throttle=sometimes(0.01, 0.05, 0.15),
         lost_reply=sometimes(0.02, 0.1, 0.3),
-        stall=sometimes(0.005, 0.02, 0.06),
+        stall=sometimes(0.005, 0.03, 0.12),
         short_page=sometimes(0.2, 0.6),
+        target=sometimes(*TARGETS) or None,
         repeated=sometimes(0.1, 0.5),
         late=sometimes(0.03, 0.2),
         lost=sometimes(0.03, 0.3),

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from taskmill.model.base import Status
 from taskmill.stack import SECOND
+from taskmill.store import keys
 
 IN_FORCE = 10 * SECOND
 DEFAULTS = {"paused": False, "max_concurrency": None, "key_concurrency": 1, "rate_per_second": None}
@@ -51,8 +52,19 @@ class LimitChecks:
         elif old.status is not Status.PROGRESS:
             self._claimed(new)
 
+    def slot_written(self, key, old, new):
+        """Catches a slot that is lost by its holder, even if nobody happens to use it meanwhile."""
+        task = old and self._world.checks.tasks.get(old.task_id)
+        held = task and any(hold.token == old.token for hold in task.slots)
+        if held and not (new and new.token == old.token):
+            self._world.fail(f"{key} was taken from {task.id}, which holds it")
+
     def _claimed(self, task):
         world, type = self._world, task.type
+        for hold in task.slots:
+            slot = world.checks.records.get(keys.slot(hold.limit, hold.number))
+            if slot is None or slot.token != hold.token:
+                world.fail(f"{task.id} was claimed with a slot that is not its own")
         if self._loosest(type, "paused"):
             world.fail(f"{task.id} was claimed while its type was paused")
         self._hold((type, None), task, self._loosest(type, "max_concurrency"))

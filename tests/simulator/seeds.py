@@ -1,6 +1,7 @@
 """One run from one seed."""
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -42,15 +43,16 @@ def small_pages():
         yield
 
 
-def run(seed):
+def run(seed, **forced):
     """One seed in eight has no faults and no ticks: wake-ups alone must carry it to its end."""
-    prompt = seed % 8 == 0
+    prompt = seed % 8 == 0 and not forced
     expiring = {"max_job_days": 500 * SECOND / DAY} if seed % 16 == 1 else {}
     with ExitStack() as scope:
         world = scope.enter_context(World(seed, **expiring))
         if world.rng.random() < 0.5:
             scope.enter_context(small_pages())
         world.faults = faults.Faults(ticks=False) if prompt else faults.draw(world.rng, FUNCTIONS)
+        world.faults = replace(world.faults, **forced)
         world.note(world.faults)
         try:
             Workload(world, prompt=prompt).start()

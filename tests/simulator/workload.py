@@ -17,6 +17,8 @@ class Workload:
         self._trouble = rng.choice((0, 0.15, 0.5))
         self._types = rng.choice((["free"], ["limited"], ["limited"], TYPES, TYPES))
         self._keyed = rng.choice((0, 0, 0.5, 1))
+        self._cancels = rng.choice((0, 0, 0.3, 1))
+        self._seconds = rng.choice((0, 0, 0.7, 5))
 
     def _one_in(self, odds):
         return self._rng.randrange(odds) == 0
@@ -77,8 +79,8 @@ class Workload:
         world, rng = self._world, self._rng
 
         def accepted(job_id):
-            if self._one_in(5):
-                wait = rng.choice((0.1, 1, 10, 200)) * rng.random()
+            if rng.random() < self._cancels:
+                wait = rng.choice((0.1, 1, 4, 10, 200)) * rng.random()
                 world.at(wait, lambda: clients.cancel(world, job_id))
             if self._one_in(4):
                 clients.retry(world, job_id, accepted if self._one_in(2) else None)
@@ -132,7 +134,7 @@ class Workload:
         rng, acts = self._rng, []
         while rng.random() < self._trouble:
             acts.append(rng.choice(self._acts))
-        input = {"acts": acts, "tenant": rng.choice("ab")}
+        input = {"acts": acts, "tenant": rng.choice("ab"), "seconds": self._seconds * rng.random()}
         if self._one_in(10):
             input |= {"pad": 5000, "bulk": "y" * 1500}
         return input

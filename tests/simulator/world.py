@@ -5,6 +5,7 @@ import random
 import traceback
 from collections import Counter, deque
 from contextlib import nullcontext
+from functools import partial
 
 from functions.monitor import repair
 from functions.scheduler import due
@@ -94,13 +95,16 @@ class World:
     def call(self, name, about, apply, *arguments):
         """One port call. Others run while it is on its way, and any fault may befall it."""
         loop, faults, chance = self.loop, self.faults, self.rng.random
+        if faults.target:
+            hit = name == faults.target[0] and faults.target[1] in str(about)
+            chance = partial(self.rng.uniform, 0, 0.35 if hit else 20)
         process = loop.process
         self.calls[name] += 1
         self.call_number = number = self.call_number + 1
         if chance() < faults.crash or faults.crash_at == (number, "before"):
             self.die()
         process.busy_until = max(process.busy_until, loop.now) + self.latency.cpu
-        self._pass(process.busy_until - loop.now + self.latency.call(name) + self._stall())
+        self._pass(process.busy_until - loop.now + self.latency.call(name) + self._stall(chance))
         if chance() < faults.throttle:
             self.note("is throttled on", name, about)
             raise Unavailable("throttled")
@@ -111,17 +115,17 @@ class World:
         if chance() < faults.lost_reply:
             self.note("loses the reply to", name, about)
             self._pass(10 * self.latency.call(name))
-            if chance() < 0.3:
+            if self.rng.random() < 0.3:
                 raise Unavailable("timed out")
             reply = apply(*arguments)
-        if stall := self._stall():
+        if stall := self._stall(chance):
             self._pass(stall)
         if process.dead:
             raise Killed
         return reply
 
-    def _stall(self):
-        if self.rng.random() >= self.faults.stall:
+    def _stall(self, chance):
+        if chance() >= self.faults.stall:
             return 0
         return self.rng.choice((1, 3, 20, 150)) * SECOND * self.rng.random()
 

@@ -44,12 +44,14 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-Whole = Annotated[int, BeforeValidator(_whole)]
+WHOLE = BeforeValidator(_whole)
+"""Goes after the bounds, or they do not reach the JSON Schema."""
+
 Text = Annotated[str, Field(min_length=1, max_length=200)]
 StepName = Annotated[str, Field(min_length=1, max_length=bounds.STEP_NAME)]
 Pointer = Annotated[str, Field(max_length=500), AfterValidator(_pointer)]
 Seconds = Annotated[float, Field(ge=0, le=bounds.SECONDS)]
-Concurrency = Annotated[Whole, Field(ge=1, le=10_000)]
+Concurrency = Annotated[int, Field(ge=1, le=10_000), WHOLE]
 Labels = Annotated[
     dict[Annotated[Text, AfterValidator(_label)], Annotated[str, Field(max_length=200)]],
     Field(max_length=20),
@@ -68,12 +70,12 @@ class BackoffDocument(Document):
 
 
 class OptionsDocument(Document):
-    max_attempts: Annotated[Whole, Field(ge=1, le=100)] | None = None
+    max_attempts: Annotated[int, Field(ge=1, le=100), WHOLE] | None = None
     backoff: BackoffDocument | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=bounds.SECONDS)] | None = None
     on_zombie: OnZombie | None = None
     batch_concurrency: Concurrency | None = None
-    tolerated_failures: Annotated[Whole, Field(ge=0, le=1_000_000_000)] | None = None
+    tolerated_failures: Annotated[int, Field(ge=0, le=1_000_000_000), WHOLE] | None = None
 
     def options(self) -> Options:
         given = self.model_fields_set.intersection(Options.__struct_fields__)
@@ -149,7 +151,7 @@ class WebhookDocument(Document):
 class JobOptionsDocument(Document):
     name: Annotated[str, Field(max_length=200)] | None = None
     labels: Labels = {}
-    priority: Annotated[Whole, Field(ge=0, le=9)] = 5
+    priority: Annotated[int, Field(ge=0, le=9), WHOLE] = 5
     delay_seconds: Seconds | None = None
     run_at: Annotated[str, Field(max_length=64), AfterValidator(_time)] | None = None
     webhook: WebhookDocument | None = None

@@ -1,0 +1,138 @@
+"""Faults to plant in the product, each one rule taken out of one function's source."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from functions.monitor import destinations, repair
+from functions.scheduler import batches, dispatch, limits, schedules, serve, slots
+from taskmill.engine import settle, split, submit
+from taskmill.lifecycle import attempts, jobs, tasks
+from taskmill.lifecycle import limits as limit_rules
+from taskmill.lifecycle import schedules as schedule_rules
+from taskmill.sdk.attempt import Attempt
+from taskmill.store import records, tallies
+
+
+class Plant(NamedTuple):
+    function: Callable
+    right: str
+    wrong: str
+    faults: tuple = ()
+    """Forced in every seed, for a plant that needs a rare race and would take thousands."""
+
+    @contextmanager
+    def planted(self):
+        source = textwrap.dedent(inspect.getsource(self.function))
+        assert source.count(self.right) == 1, f"{self.function.__qualname__} has changed"
+        made = {}
+        exec(source.replace(self.right, self.wrong), self.function.__globals__, made)
+        code, self.function.__code__ = self.function.__code__, made[self.function.__name__].__code__
+        try:
+            yield
+        finally:
+            self.function.__code__ = code
+
+
+PLANTS = {
+    "a claim has no condition": Plant(
+        dispatch.claim,
+        "records.write(stack, wanted)",
+        "records.write(stack, records.replace("
+        "wanted, updated_at=records.reload(stack, wanted).updated_at))",
+    ),
+    "begin ignores the nonce": Plant(attempts.begin, " or task.nonce", ""),
+    "duplicates share the nonce": Plant(
+        Attempt.begin, "self.stack.token(10)", "str(self.task.attempt)"
+    ),
+    "a loser writes without deciding again": Plant(
+        records.change,
+        "decide(record)",
+        "decide(record) if not _ else replace(wanted, updated_at=record.updated_at)",
+    ),
+    "any attempt may report": Plant(
+        attempts.conclude, "not task.is_running(attempt)", "task.status is not Status.PROGRESS"
+    ),
+    "a claim that never began is a zombie": Plant(
+        attempts.review, "task.started_at is None", "False"
+    ),
+    "the monitor ignores the deadline": Plant(attempts.review, "at.now < task.deadline", "False"),
+    "a duplicate's crash ends the attempt": Plant(
+        destinations._sdk, ' or task.request_id != context.get("requestId")', ""
+    ),
+    "a claim leaves the index": Plant(
+        attempts._dispatched, "min(task.resends, 6)), due=at.soon", "task.resends), due=None"
+    ),
+    "ending leaves a distant due time": Plant(
+        tasks.end, "due=by(task, at.soon)", "due=task.due and at.now + 10**12"
+    ),
+    "a task leaves the index before its successors enter": Plant(
+        settle.settle,
+        "    try:\n",
+        "    records.change(stack, step, unindex)\n    try:\n",
+    ),
+    "a tally counts repeats": Plant(
+        tallies.add,
+        "_spell(position % fan, counts) for",
+        "_spell(position % fan + 100 * stack.clock.now(), counts) for",
+    ),
+    "splitters overwrite rows": Plant(
+        records.create,
+        "stack.rows.insert(to_row(replace(record, updated_at=stack.clock.now())))",
+        "write(stack, replace(record, updated_at=(reload(stack, record) or record).updated_at))",
+    ),
+    "roots are released before every row exists": Plant(
+        split.split_job, "    if spread.spread(", "    if True | spread.spread("
+    ),
+    "a job's insert has no condition": Plant(
+        submit.commit,
+        "jobs.is_kept(current, stack.clock.now())",
+        "current.nonce == job.nonce",
+    ),
+    "cancel does not index the job": Plant(jobs.stop, "due=by(job, at.soon)", "due=None"),
+    "the cancel flag is trusted for ever": Plant(
+        Attempt.stopped,
+        " or not 0 <= now - read_at < TRUSTED",
+        "",
+        (("throttle", 0.15), ("target", ("invoke", "scheduler")), ("lost", 0.3)),
+    ),
+    "a batch starts every item": Plant(
+        batches.advance, "min(batch.size, batch.lanes)", "batch.size"
+    ),
+    "a task parks without looking for room again": Plant(
+        limits.enqueue,
+        "    stack.each(lambda place: records.create(stack, place[1]), places)\n"
+        "    served = set() if _is_blocked(stack, id) else Server(agenda, id).run()\n",
+        "    served = Server(agenda, id).run()\n"
+        "    stack.each(lambda place: records.create(stack, place[1]), places)\n",
+    ),
+    "a vacated slot does not read the queue again": Plant(
+        limits.offer, "Server(agenda, vacant.limit).run()", "pass"
+    ),
+    "anyone may free a slot": Plant(limits.free, " and slot.token == hold.token", ""),
+    "a taken slot is not indexed": Plant(
+        limit_rules.take, "token=token, due=due", "token=token, due=None"
+    ),
+    "the monitor frees a slot whose claim is on its way": Plant(
+        repair.Monitor._audit,
+        "_, task = records.write(stack, task)",
+        "pass",
+        (("stall", 0.12), ("target", ("swap", "task#"))),
+    ),
+    "a claim that seems lost gives its slot away": Plant(
+        serve.Server._serve,
+        " and not (current and limits.has_landed(slot, current))",
+        "",
+        (("stall", 0.12), ("lost_reply", 0.3), ("target", ("swap", "task#"))),
+    ),
+    "a held slot counts as free": Plant(slots.room, "slot.task_id is None", "True"),
+    "the rate forgets the last dispatch": Plant(
+        limit_rules.dispatch_times, "max(now, limit.last_at + gap)", "now"
+    ),
+    "a firing's job has a random id": Plant(
+        schedules._fire, 'derived_id("schedule", schedule.name, when)', "stack.token(20)"
+    ),
+    "saving a schedule forgets its firing": Plant(schedule_rules.saved, "firing=old.firing,", ""),
+}

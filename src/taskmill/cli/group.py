@@ -1,18 +1,46 @@
-"""The list of commands. Each is imported only when it runs, so that all of them start quickly."""
+"""The list of commands, and how any of them ends. Each is imported only when it runs."""
 
+import os
+import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 import click
+from click.shell_completion import CompletionItem, get_completion_class
 
+from taskmill.cli.terminal import safe
+from taskmill.model.problems import nearest, quoted
 from taskmill.version import __version__
 
 # A command's name: the module that defines it under that name, and its line in the help.
 COMMANDS = {
+    "submit": ("submit", "Submit one task, a batch or a graph."),
+    "status": ("jobs", "Show how a job stands."),
+    "watch": ("jobs", "Follow a job until it ends."),
+    "steps": ("jobs", "List a job's steps."),
+    "tasks": ("tasks", "List a job's tasks, or all that are running."),
+    "task": ("tasks", "Show a task's input, result and attempts."),
+    "results": ("results", "Export a job's results as JSON Lines or CSV."),
+    "resolve": ("tasks", "Approve, reject or finish a task that waits for an answer."),
+    "cancel": ("jobs", "Cancel a job."),
+    "retry": ("jobs", "Run again what did not succeed in a job."),
+    "jobs": ("jobs", "List jobs, newest first."),
+    "types": ("types", "List types, change their limits, pause them."),
+    "schedules": ("schedules", "List, set, pause and delete schedules."),
+    "health": ("health", "Check that the stack's timers run."),
     "dev": ("dev", "Run a whole stack on this machine."),
     "demo": ("demo", "Count the words in a folder, on a stack of its own."),
     "init": ("init", "Start a SAM app with one handler and its test."),
     "keys": ("keys", "Create, list and revoke the API keys of a deployed stack."),
+    "completion": ("group", "Print the script that completes commands in a shell."),
 }
+ELSEWHERE = {"approve": "resolve", "reject": "resolve", "run": "submit", "wait": "watch"}
+"""What people try, where the spelling would suggest nothing."""
+
+# As a shell reports a process that SIGINT or SIGPIPE ended.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 class LazyGroup(click.Group):
@@ -20,18 +48,69 @@ class LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name in COMMANDS:
+            module = import_module(f"taskmill.cli.{COMMANDS[cmd_name][0]}")
+            command: click.Command = getattr(module, cmd_name)
+            return command
+        if ctx.resilient_parsing:
             return None
-        module = import_module(f"taskmill.cli.{COMMANDS[cmd_name][0]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        hint = nearest(ELSEWHERE.get(cmd_name, cmd_name), COMMANDS)
+        raise click.UsageError(f"There is no command {quoted(cmd_name)}.{hint}", ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=COMMANDS[name][1]) for name in names] + options
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except click.ClickException as error:
+            message = safe(error.format_message(), keep="\n")
+            if isinstance(error, click.UsageError) and message != error.format_message():
+                raise click.UsageError(message, error.ctx) from None
+            if message != error.format_message():
+                raise click.ClickException(message) from None
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except OSError as error:
+            # Or Python would try the same write again as it exits, and complain.
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                ctx.exit(PIPE_CLOSED)
+            raise click.ClickException(safe(error)) from None
+
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="taskmill")
 def main() -> None:
-    """Run tasks, batches and graphs on a Taskmill stack."""
+    """Run tasks, batches and graphs on a Taskmill stack.
+
+    The commands that call a stack read TASKMILL_URL and TASKMILL_API_KEY.
+    """
+    # A terminal that cannot show a character gets its escape.
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands, options, job ids and types.
+
+    \b
+    In ~/.bashrc or ~/.zshrc:  eval "$(taskmill completion bash)"  # or zsh
+    In fish's config.fish:     taskmill completion fish | source
+    """
+    kind = get_completion_class(shell)
+    assert kind is not None
+    click.echo(kind(main, {}, "taskmill", "_TASKMILL_COMPLETE").source())

@@ -62,8 +62,10 @@ def _by_type(handlers: Handlers) -> dict[str, Handler]:
         }
     if isinstance(handlers, ModuleType):
         return _by_type(loader.handlers_in(handlers).values())
+    if not isinstance(handlers, Iterable):
+        return _by_type([handlers])
     found: dict[str, Handler] = {}
-    for given in [handlers] if isinstance(handlers, Handler) else handlers:
+    for given in handlers:
         if not isinstance(given, Handler):
             raise TypeError(f'{given!r} has no @handler. Add one, or pass {{"TYPE": function}}.')
         if found.setdefault(given.type, given) is not given:

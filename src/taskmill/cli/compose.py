@@ -1,0 +1,160 @@
+"""A job document from a file, flags and a file of items."""
+
+import codecs
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from itertools import islice
+from typing import Any
+
+import click
+
+from taskmill.cli import values
+from taskmill.cli.files import documents, items, sheet, source
+from taskmill.cli.files.cells import Schema
+from taskmill.cli.remote import Command, complete_type, delimiter_option
+from taskmill.client import Client, Invalid
+from taskmill.model import bounds
+from taskmill.model.problems import nearest, quoted
+
+JOB_OPTIONS = ("name", "labels", "priority", "delay_seconds", "run_at", "webhook")
+
+
+def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise click.BadParameter("give one such as utf-8, utf-16 or cp1252.") from None
+    return codecs.lookup(name).name
+
+
+OPTIONS = (
+    click.argument("file", required=False, type=click.Path(allow_dash=True)),
+    click.option("--type", metavar="TYPE", shell_complete=complete_type, help="The tasks' type."),
+    click.option("--input", metavar="JSON|@FILE", help="The input, or what all items share."),
+    click.option(
+        "--items",
+        type=click.Path(allow_dash=True),
+        metavar="FILE",
+        help="One task for each item of a .csv, .jsonl or .json file.",
+    ),
+    click.option("--step", metavar="NAME", help="The step of a graph that these flags are for."),
+    click.option("--name", help="The job's name."),
+    click.option("--label", multiple=True, metavar="NAME=VALUE", help="A label. Repeatable."),
+    click.option(
+        "--set",
+        multiple=True,
+        metavar="OPTION=VALUE",
+        help="Any job or step option, such as priority=9 or max_attempts=5. Repeatable.",
+    ),
+    click.option(
+        "--format",
+        type=click.Choice(["csv", "jsonl", "json"], case_sensitive=False),
+        help="Of the items, if their file's name does not say.",
+    ),
+    click.option(
+        "--encoding", default="utf-8", callback=_encoding, help="Of the items, if not UTF-8."
+    ),
+    delimiter_option,
+    click.option(
+        "--header-line", type=click.IntRange(1, 10**6), metavar="N", help="CSV: the header's line."
+    ),
+    click.option("--columns", metavar="A,B,...", help="CSV: the names, if there is no header."),
+    click.option("--ragged", is_flag=True, help="CSV: pad short rows, and drop unnamed cells."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="CSV: the decimal mark."),
+)
+
+
+def job_options(command: Command) -> Command:
+    """The command hands what these give it on to `composed`."""
+    for option in reversed(OPTIONS):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def composed(
+    client: Client,
+    flags: dict[str, Any],
+    base: dict[str, Any] | None = None,
+    *,
+    lazily: bool = True,
+) -> Iterator[dict[str, Any]]:
+    """The file's job, or else `base`, with the flags applied. A refused item gains its line."""
+    if [flags["file"], flags["items"], (flags["input"] or "").replace("@-", "-")].count("-") > 1:
+        raise click.UsageError("Only one file can be standard input.")
+    job = dict(base or {}) if flags["file"] is None else documents.read(flags["file"])
+    if not isinstance(job, dict):
+        fix = " For a list of items, use --type and --items." if isinstance(job, list) else ""
+        raise source.BadFile(flags["file"], None, f'a job has "type" or "steps" at its top.{fix}')
+    if not (job or flags["file"] or flags["type"]):
+        raise click.UsageError("Name a job file, or give --type. For standard input, name -.")
+    lines = array("L")
+    _apply_to_job(job, flags)
+    options = [it for it in flags["set"] if not _is_job_option(it)]
+    if options or any(flags[name] is not None for name in ("type", "input", "items")):
+        step = _step(job, flags["step"])
+        step |= values.settings(options, step)
+        if flags["type"] is not None:
+            step["type"] = flags["type"]
+        if flags["input"] is not None:
+            step["input"] = values.json_value("--input", flags["input"])
+        if flags["items"] is not None:
+            found = _noting_lines(_items(client, step, flags), lines)
+            step["items"] = found if lazily else list(islice(found, bounds.ITEMS + 1))
+    try:
+        yield job
+    except Invalid as error:
+        step_name = f"steps.{flags['step']}." if "steps" in job else ""
+        item = re.match(rf"(?:job: )?{re.escape(step_name)}items\.([0-9]+): ", error.detail)
+        if not item or int(item[1]) >= len(lines):
+            raise
+        raise source.BadFile(
+            flags["items"], lines[int(item[1])], error.detail[item.end() :]
+        ) from None
+
+
+def _is_job_option(setting: str) -> bool:
+    return re.split("[.=]", setting)[0].replace("-", "_") in JOB_OPTIONS
+
+
+def _apply_to_job(job: dict[str, Any], flags: dict[str, Any]) -> None:
+    job |= values.settings(filter(_is_job_option, flags["set"]), job)
+    if flags["name"] is not None:
+        job["name"] = flags["name"]
+    if flags["label"] and isinstance(labels := job.get("labels", {}), dict):
+        job["labels"] = labels | dict(map(values.pair, flags["label"]))
+
+
+def _step(job: dict[str, Any], name: str | None) -> dict[str, Any]:
+    """The step that the flags change."""
+    if not isinstance(steps := job.get("steps"), dict):
+        return job
+    if name is None:
+        raise click.UsageError("The job has steps. Say which one these flags are for, with --step.")
+    if not isinstance(steps.get(name), dict):
+        raise click.UsageError(f"The job has no step {quoted(name)}.{nearest(name, steps)}")
+    # A copy: through a YAML alias, several steps can be one object.
+    step = steps[name] = dict(steps[name])
+    return step
+
+
+def _items(client: Client, step: dict[str, Any], flags: dict[str, Any]) -> items.Items:
+    path = flags["items"]
+    layout = sheet.Layout(**{field.name: flags[field.name] for field in fields(sheet.Layout)})
+    says_csv = layout != sheet.Layout(layout.encoding)
+    format = flags["format"] or ("csv" if says_csv else items.format_of(path))
+    if format != "csv":
+        read = items.of_json_list if format == "json" else items.of_json_lines
+        return read(path, layout.encoding)
+    type, shared = step.get("type"), step.get("input")
+    schema = client.type(type).input_schema if isinstance(type, str) else None
+    return sheet.read(path, layout, Schema(schema, shared if isinstance(shared, dict) else ()))
+
+
+def _noting_lines(numbered: items.Items, lines: "array[int]") -> Iterator[Any]:
+    for line, item in numbered:
+        lines.append(line)
+        yield item

@@ -1,0 +1,1 @@
+"""Reading the files that users name: jobs, and the items of a batch."""

@@ -1,0 +1,63 @@
+"""Job files and inputs, in JSON or YAML."""
+
+import json
+import re
+from collections import Counter
+from pathlib import PurePath
+from typing import Any
+
+from taskmill import jsontext
+from taskmill.cli.files.source import BadFile, opened
+from taskmill.model import bounds
+from taskmill.model.problems import quoted
+
+FILE_BYTES = 100 * bounds.MB
+"""Above a request's limit, as a job's `items` are uploaded. The file is held in memory."""
+
+
+def read(path: str) -> Any:
+    with opened(path) as file:
+        data = file.read(FILE_BYTES + 1)
+    if len(data) > FILE_BYTES:
+        raise BadFile(path, None, "it has more than 100 MB. Pass a batch's items with --items.")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadFile(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
+    if not text.strip():
+        raise BadFile(path, None, "it is empty.")
+    try:
+        # JSON is YAML too, and this parser is a hundred times as fast.
+        return _json(path, text)
+    except json.JSONDecodeError as error:
+        suffix = PurePath(path).suffix.lower()
+        if suffix == ".json" or (suffix not in (".yaml", ".yml") and re.match(r'\s*\{\s*"', text)):
+            raise not_json(path, error.lineno, error) from None
+    from taskmill.cli.files import yaml
+
+    return yaml.parse(path, text)
+
+
+def _json(path: str, text: str) -> Any:
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+        if len(dict(pairs)) < len(pairs):
+            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+            raise BadFile(path, None, f"an object has the key {quoted(name)} twice.")
+
+    try:
+        value = jsontext.parse(text, bounds.DEPTH)
+    except json.JSONDecodeError:
+        raise
+    except ValueError as error:
+        raise not_json(path, None, error) from None
+    json.loads(text, object_pairs_hook=refuse_repeats)
+    return value
+
+
+def not_json(path: str, line: int | None, error: ValueError, fix: str = "") -> BadFile:
+    if not isinstance(error, json.JSONDecodeError):
+        return BadFile(path, line, f"{error}.")
+    near = error.doc[error.pos : error.pos + 20].partition("\n")[0].strip()
+    cause = f"{error.msg.removesuffix(' at')} at {f'`{near}`' if near else 'the end of the line'}"
+    return BadFile(path, line, f"this is not JSON. {cause}.{fix}")

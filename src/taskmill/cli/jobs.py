@@ -1,0 +1,109 @@
+"""The commands that list, show, cancel and retry jobs."""
+
+import click
+
+from taskmill.cli import progress, summary, terminal
+from taskmill.cli.remote import job_argument, remote, status_option
+from taskmill.client import Client
+
+MOST_PARENTS = 5
+
+
+@click.command()
+@remote
+@status_option
+@click.option(
+    "--label", multiple=True, metavar="NAME[=VALUE]", help="Only those with it. Repeatable."
+)
+@click.option(
+    "--limit", type=click.IntRange(0), default=50, metavar="N", help="At most: 50, or 0 for all."
+)
+def jobs(
+    client: Client, status: str | None, label: tuple[str, ...], limit: int, as_json: bool
+) -> None:
+    """List jobs, newest first."""
+    labels = {}
+    for text in label:
+        # The API's own form is NAME:VALUE, and no name holds a colon.
+        name, mark, value = text.partition("=" if "=" in text.partition(":")[0] else ":")
+        labels[name] = value if mark else None
+    found = client.jobs(status=status, labels=labels, limit=limit or None)
+    if as_json:
+        terminal.print_json_list(found)
+        return
+    rows = (
+        (
+            job.id,
+            job.status,
+            terminal.time(job.created_at),
+            summary.of_counts(job.counts),
+            job.name,
+            summary.of_labels(job),
+        )
+        for job in found
+    )
+    terminal.print_table(("JOB", "STATUS", "CREATED", "TASKS", "NAME", "LABELS"), rows, "No jobs.")
+
+
+@click.command()
+@remote
+@job_argument
+def status(client: Client, job_id: str, as_json: bool) -> None:
+    """Show how a job stands, with its first failures."""
+    summary.print_job(client, client.job(job_id), as_json)
+
+
+@click.command()
+@remote
+@job_argument
+@progress.timeout_option
+def watch(client: Client, job_id: str, timeout: float | None, as_json: bool) -> None:
+    """Follow a job until it ends. Exit with 0 only on SUCCESS."""
+    progress.finish(client, job_id, timeout, as_json)
+
+
+@click.command()
+@remote
+@job_argument
+def steps(client: Client, job_id: str, as_json: bool) -> None:
+    """List a job's steps."""
+    found = client.steps(job_id)
+    if as_json:
+        terminal.print_json_list(found)
+        return
+    rows = (
+        (
+            step.name,
+            step.type,
+            step.status,
+            summary.of_counts(step.counts),
+            ", ".join(step.after[:MOST_PARENTS]) + ", …" * (len(step.after) > MOST_PARENTS),
+            summary.of_error(step.error),
+        )
+        for step in found
+    )
+    terminal.print_table(("STEP", "TYPE", "STATUS", "TASKS", "AFTER", "ERROR"), rows, "No steps.")
+
+
+@click.command()
+@remote
+@job_argument
+def cancel(client: Client, job_id: str, as_json: bool) -> None:
+    """Cancel a job. No further task begins, but code that is running is not stopped."""
+    job = client.cancel(job_id)
+    summary.print_job(client, job, as_json)
+    if job.done and job.status != "CANCELLED":
+        terminal.note("The job had already ended.")
+
+
+@click.command()
+@remote
+@job_argument
+@progress.wait_option
+@progress.timeout_option
+def retry(client: Client, job_id: str, wait: bool, timeout: float | None, as_json: bool) -> None:
+    """Run again, as a new job, each task that did not succeed and the steps after it.
+
+    Prints the new job's id. A repeat gets the same job.
+    """
+    progress.hand_over(client, client.retry(job_id), wait, timeout, as_json)

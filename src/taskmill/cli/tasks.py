@@ -1,0 +1,140 @@
+"""The commands that list, show and resolve tasks."""
+
+import textwrap
+from itertools import islice
+
+import click
+
+from taskmill.cli import summary, terminal, values
+from taskmill.cli.remote import complete_job, complete_type, remote, status_option, step_option
+from taskmill.client import Client, TaskRecord
+from taskmill.model.tasks import TaskId
+
+SHOWN_CHARACTERS = 2000
+CHOICES = 10
+
+id_argument = click.argument("id", metavar="TASK_ID|JOB_ID", shell_complete=complete_job)
+
+
+@click.command()
+@remote
+@click.argument("job_id", required=False, shell_complete=complete_job)
+@status_option
+@step_option
+@click.option("--type", metavar="TYPE", shell_complete=complete_type, help="Only of this type.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="At most so many.")
+def tasks(
+    client: Client,
+    job_id: str | None,
+    status: str | None,
+    step: str | None,
+    type: str | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List a job's tasks. Without a job, list those in PROGRESS, of all jobs."""
+    if job_id is not None:
+        found = client.tasks(
+            job_id, status=status, step=step, limit=None if type else limit or None
+        )
+    elif step is None and status in (None, "PROGRESS"):
+        found = client.running_tasks(type=type)
+    else:
+        raise click.UsageError("--status and --step need a JOB_ID.")
+    found = islice((task for task in found if type in (None, task.type)), limit or None)
+    if as_json:
+        terminal.print_json_list(found)
+    else:
+        summary.print_tasks(found, "No such tasks." if job_id else "No task is in PROGRESS.")
+
+
+@click.command()
+@remote
+@id_argument
+@click.option("--step", metavar="NAME", help="With a job's id: the task's step.")
+def task(client: Client, id: str, step: str | None, as_json: bool) -> None:
+    """Show a task: its input and result, why it waits, and each attempt with its traceback."""
+    if not TaskId.parse(id):
+        id = _only(list(client.tasks(id, step=step, limit=CHOICES)), "The job has no such task.")
+    found = client.task(id)
+    if as_json:
+        terminal.print_json({**found, "input": found.input, "result": found.result})
+        return
+    succeeded = found.status == "SUCCESS"
+    terminal.print_fields(
+        {
+            "task": found.id,
+            "status": found.status,
+            "waiting for": found.waiting_for,
+            "not before": None if found.done else terminal.time(found.not_before),
+            "deadline": None if found.done else terminal.time(found.deadline_at),
+            "job": found.job_id,
+            "step": summary.of_place(found),
+            "type": found.type,
+            "key": found.concurrency_key,
+            "input": terminal.brief(found.input, SHOWN_CHARACTERS),
+            "result": terminal.brief(found.result, SHOWN_CHARACTERS) if succeeded else None,
+            "error": None if succeeded else summary.of_error(found.error),
+        }
+    )
+    for attempt in found.attempts:
+        click.secho(terminal.safe(f"\nAttempt {attempt.attempt}", keep="\n"), bold=True)
+        fields = {
+            "started": attempt.started_at,
+            "finished": attempt.finished_at,
+            "request": attempt.request_id,
+            "error": summary.of_error(attempt.error),
+        }
+        terminal.print_fields(fields, indent="  ")
+        if attempt.traceback:
+            trace = terminal.safe(attempt.traceback.rstrip(), keep="\n\t")
+            click.echo(textwrap.indent(trace, "  | "))
+
+
+@click.command()
+@remote
+@id_argument
+@click.option("--step", metavar="NAME", help="With a job's id: the task's step.")
+@click.option("--result", metavar="JSON|@FILE", help="The task's result. By default null.")
+@click.option("--error", metavar="TEXT", help="Fail the task with this message.")
+@click.option("--retry", is_flag=True, help="With --error: fail only this attempt.")
+@click.option("--heartbeat", is_flag=True, help="Only restart the task's timeout.")
+def resolve(
+    client: Client,
+    id: str,
+    step: str | None,
+    result: str | None,
+    error: str | None,
+    retry: bool,
+    heartbeat: bool,
+    as_json: bool,
+) -> None:
+    """Answer an approval, or any task that waits for a callback.
+
+    \b
+      taskmill resolve JOB_ID --result '{"by": "finance"}'
+      taskmill resolve TASK_ID --error "Over budget"
+    """
+    if (result is not None) + (error is not None) + heartbeat > 1 or (retry and error is None):
+        raise click.UsageError("Give only one of --result, --error [--retry] and --heartbeat.")
+    value = None if result is None else values.json_value("--result", result)
+    if not TaskId.parse(id):
+        running = client.tasks(id, step=step, status="PROGRESS")
+        waiting = islice((task for task in running if task.waiting_for == "callback"), CHOICES)
+        id = _only(list(waiting), f"No task waits for an answer. See: taskmill tasks {id}")
+    if heartbeat:
+        answered = client.heartbeat(id)
+    else:
+        answered = client.resolve(id, value, error=error, retry=retry)
+    if as_json:
+        terminal.print_json(answered)
+    else:
+        summary.print_tasks([answered], "")
+
+
+def _only(found: list[TaskRecord], none: str) -> str:
+    if len(found) == 1:
+        return found[0].id
+    choices = "".join(f"\n  {task.id}  {terminal.safe(summary.of_place(task))}" for task in found)
+    several = f"Name one of the job's tasks, or its step with --step:{choices}"
+    raise click.ClickException(several if found else none)

@@ -1,0 +1,111 @@
+"""Writing for people and for scripts. Whatever came from a user or a server stays plain text."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import click
+
+from taskmill import jsontext
+
+COLOURS = {"SUCCESS": "green", "FAILURE": "red", "PROGRESS": "cyan", "CANCELLED": "yellow"}
+WIDEST_COLUMN = 60
+MEASURED_ROWS = 500
+
+# Controls, what reorders or breaks a line, and halves of a surrogate pair.
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object, *, keep: str = "") -> str:
+    """Text with each character that a terminal would obey, but those in `keep`, as an escape."""
+    return _UNSAFE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], str(text))
+
+
+def json_text(value: Any) -> str:
+    """The same value to a parser: JSON only has these characters inside strings."""
+    return _UNSAFE.sub(lambda m: f"\\u{ord(m[0]):04x}", jsontext.dump(value).decode())
+
+
+def write(text: str) -> None:
+    """For scripts, so in UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+
+
+def print_json(value: Any) -> None:
+    write(json_text(value) + "\n")
+    sys.stdout.flush()
+
+
+def print_json_list(values: Iterable[Any]) -> None:
+    before = "["
+    for value in values:
+        write(before + json_text(value))
+        before = ",\n"
+    write("[]\n" if before == "[" else "]\n")
+
+
+def note(text: str) -> None:
+    """Beside the output, so that a pipe does not get it."""
+    click.echo(safe(text), err=True)
+
+
+def shown(value: Any) -> str:
+    """A value on one line."""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else safe(value) if isinstance(value, str) else json_text(value)
+
+
+def brief(value: Any, most: int = 200) -> str:
+    text = json_text(value)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def time(text: str | None) -> str | None:
+    return text and re.sub(r"\.[0-9]+", "", text)
+
+
+def coloured(status: str, width: int = 0) -> str:
+    return click.style(safe(status).ljust(width), fg=COLOURS.get(status))
+
+
+def print_fields(fields: Mapping[str, Any], indent: str = "") -> None:
+    given = {name: text for name, value in fields.items() if (text := shown(value))}
+    width = max(map(len, given), default=0)
+    for name, text in given.items():
+        label = click.style(safe(name).ljust(width), dim=True)
+        click.echo(f"{indent}{label}  {coloured(text) if name == 'status' else text}")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], empty: str) -> None:
+    """The first rows set the widths, so that any number can follow without being held."""
+    from rich.cells import cell_len, set_cell_size
+
+    texts = ([shown(value) or "-" for value in row] for row in rows)
+    if not (first := list(islice(texts, MEASURED_ROWS))):
+        note(empty)
+        return
+    widths = [
+        min(max(map(cell_len, column)), WIDEST_COLUMN)
+        for column in zip(header, *first, strict=True)
+    ]
+    room = sys.maxsize
+    if sys.stdout.isatty():
+        room = max(shutil.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths), 30)
+    for row in chain([header], first, texts):
+        cells = [
+            text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)
+        ]
+        cells[-1] = row[-1] if cell_len(row[-1]) <= room else set_cell_size(row[-1], room - 1) + "…"
+        if row is header:
+            click.secho("  ".join(cells), bold=True)
+            continue
+        if "STATUS" in header:
+            at = header.index("STATUS")
+            cells[at] = coloured(row[at], widths[at])
+        click.echo("  ".join(cells))

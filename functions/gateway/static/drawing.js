@@ -10,6 +10,7 @@ import { progress } from "./parts.js";
 const WIDTH = 148;
 const PADDING = 11;
 const GROUP_HEAD = 44;
+const LONGEST_NAME = 14;
 const LAYERS_PER_PATH = 8;
 
 function measure(box) {
@@ -25,12 +26,20 @@ function measure(box) {
   };
 }
 
+/** Long names in one graph tend to share their start, so a box keeps the end in view. */
+function shortened(name) {
+  if (name.length <= LONGEST_NAME) return h("bdi", name);
+  const last = [...(name.match(/[^./:]{3,}$/)?.[0] ?? name)];
+  const [start, end] = [last.slice(0, -3).join(""), last.slice(-3).join("")];
+  return h("span.shortened", h("bdi", start), h("bdi", end));
+}
+
 function face(step) {
   const { counts } = step;
   const ended = `${number(counts.total - counts.open)} / ${number(counts.total)}`;
   const took = step.started_at && step.finished_at && elapsed(step.started_at, step.finished_at);
   return [
-    h("span.title", icon(step.status), h("bdi", step.name)),
+    h("span.title", icon(step.status), shortened(step.name)),
     h("span.detail", h("bdi", step.type), h("span", step.batch ? ended : took)),
     step.batch && progress(counts),
   ];
@@ -60,6 +69,7 @@ export class Drawing {
       svg("svg", { class: "edges", width, height, "aria-hidden": "true" }, paths, this.trail),
       this.boxes.map((box) => this.#build(box, children)),
     );
+    this.update(steps);
   }
 
   #build(box, children) {
@@ -114,7 +124,7 @@ export class Drawing {
     const failed = by.FAILURE && h("span.bad", `${number(by.FAILURE.length)} failed`);
     patch(
       box.head,
-      h("span.title", h("bdi", box.title)),
+      h("span.title", shortened(box.title)),
       h("span.detail", h("span", ended), failed),
     );
   }

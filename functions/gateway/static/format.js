@@ -39,6 +39,10 @@ export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
+export function jobName(job) {
+  return job.name || job.type || `Job of ${count(job.counts.total, "task")}`;
+}
+
 export function duration(ms) {
   if (ms < 999.5) return `${Math.max(0, Math.round(ms))} ms`;
   if (ms < 9950) return `${Number((ms / 1000).toFixed(1))} s`;

@@ -23,14 +23,14 @@ export function showGraph(parent, job, signal) {
     draw: (steps) => !steps.length && h("p.loading", "The job is being split into tasks."),
     done: (steps) => steps.length && steps.every(isFinal),
     loaded(steps) {
-      if (steps.length) drawing ??= open(card, toolbar, new Drawing(steps));
-      drawing?.update(steps);
+      if (drawing) drawing.update(steps);
+      else if (steps.length) open(card, toolbar, (drawing = new Drawing(steps)));
     },
   });
 }
 
 function describe({ step, children }) {
-  const links = `after ${number(step.after.length)}, before ${number(children.length)}`;
+  const links = `after ${count(step.after.length, "step")}, before ${number(children.length)}`;
   return [
     badge(step.status),
     h("b", h("bdi", step.name)),
@@ -57,7 +57,7 @@ function open(card, toolbar, drawing) {
     const text = event.target.value.toLowerCase();
     const matches = ({ step }) => text && step.name.toLowerCase().includes(text);
     found = [...drawing.entries.values()].filter(matches);
-    found[0]?.element.scrollIntoView({ block: "nearest", inline: "center" });
+    if (found.length) viewport.centre(found[0].box);
     idle = text ? `${count(found.length, "step")} found. Enter opens the first.` : HINT;
     point();
   };
@@ -82,7 +82,13 @@ function open(card, toolbar, drawing) {
   );
   card.append(viewport.element, caption);
   viewport.fit();
-  return drawing;
+  viewport.centre(busiest(drawing));
+}
+
+/** Where a graph too large for its window opens. */
+function busiest({ entries, boxes }) {
+  const first = (status) => [...entries.values()].find(({ step }) => step.status === status);
+  return (first("FAILURE") ?? first("PROGRESS"))?.box ?? boxes[0];
 }
 
 function moveWithin(drawing, { box, at }, event) {

@@ -3,7 +3,7 @@
 import { isFinal, path, read, write } from "./api.js";
 import { form } from "./dialogs.js";
 import { h } from "./dom.js";
-import { count, elapsed, number } from "./format.js";
+import { count, elapsed, jobName, number } from "./format.js";
 import { showGraph } from "./graph.js";
 import { live, refresh } from "./live.js";
 import * as ui from "./parts.js";
@@ -56,7 +56,7 @@ function summary(job) {
     h("nav.crumbs", h("a", { href: "#/jobs" }, "Jobs"), h("code", job.id)),
     h(
       "header.heading",
-      h("div.named", h("h1", h("bdi", job.name || "Unnamed job")), ui.badge(job.status)),
+      h("div.named", h("h1", h("bdi", jobName(job))), ui.badge(job.status)),
       h("div.actions", action(job)),
     ),
     h(
@@ -107,7 +107,7 @@ export function show(page, id, signal) {
       const before = known;
       known = job;
       if (before) return before.status !== job.status && refresh();
-      document.title = `${job.name || job.id} · Taskmill`;
+      document.title = `${jobName(job)} · Taskmill`;
       if (job.steps === 1) return showOnlyStep(body, latest, signal);
       showGraph(body, job, signal);
       showTimeline(body, latest, signal);

@@ -2,7 +2,7 @@
 
 import { isFinal, readPage } from "./api.js";
 import { h, patch } from "./dom.js";
-import { count, elapsed, number } from "./format.js";
+import { count, elapsed, jobName, number } from "./format.js";
 import { live } from "./live.js";
 import * as ui from "./parts.js";
 import { current, go, here, link, onFilters } from "./route.js";
@@ -20,14 +20,10 @@ const COLUMNS = [
 ];
 
 function title(job) {
-  const shape = job.steps > 1 && h("span", count(job.steps, "step"));
+  const shape = job.steps > 1 ? count(job.steps, "step") : job.type;
   return [
-    h(
-      "a.main",
-      { href: link(`jobs/${job.id}`) },
-      job.name ? h("bdi", job.name) : h("code", job.id),
-    ),
-    h("div.under", job.name && h("code", job.id), shape, ui.labels(job)),
+    h("a.main", { href: link(`jobs/${job.id}`) }, h("bdi", jobName(job))),
+    h("div.under", h("code", job.id), job.name && shape && h("span", shape), ui.labels(job)),
   ];
 }
 

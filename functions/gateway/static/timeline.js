@@ -14,7 +14,7 @@ export function taskName(task) {
 }
 
 export function taskLink(task) {
-  return h("a.main", { href: here({ task: task.id }) }, taskName(task));
+  return h("a.main", { href: here({ task: task.id }), title: task.step }, taskName(task));
 }
 
 function spanOf(task) {

@@ -24,6 +24,12 @@ export class Viewport {
     this.element.style.height = `${Math.min(TALLEST, Math.ceil(height * this.#scale)) + 16}px`;
   }
 
+  centre(box) {
+    const { clientWidth, clientHeight } = this.element;
+    const [x, y] = [(box.x + box.width / 2) * this.#scale, box.y * this.#scale];
+    this.element.scrollTo(x - clientWidth / 2, y - clientHeight / 2);
+  }
+
   /** Keeps the point (x, y) of the window where it is. */
   zoom(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
     const { scrollLeft, scrollTop } = this.element;

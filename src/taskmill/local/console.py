@@ -5,18 +5,19 @@ import sys
 import time
 import traceback
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any
+from typing import IO, Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str) -> None:
+def say(text: str, stream: IO[str] | None = None) -> None:
     """One write, so that the lines of several processes do not mix."""
+    stream = stream or sys.stderr
     harmless = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text.rstrip())
     # A closed pipe must not stop the work that is being reported.
     with suppress(OSError):
-        sys.stderr.write(f"{time.strftime('%H:%M:%S')} {harmless}\n")
-        sys.stderr.flush()
+        stream.write(f"{time.strftime('%H:%M:%S')} {harmless}\n")
+        stream.flush()
 
 
 def trace(error: BaseException) -> str:

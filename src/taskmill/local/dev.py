@@ -1,6 +1,7 @@
 """Putting a local stack together, and keeping it running."""
 
 import base64
+import gc
 import json
 import sqlite3
 import tempfile
@@ -49,7 +50,7 @@ class Options:
     allowed_hosts: Sequence[str] = ()
     webhook_secret: str | None = None
     secrets: dict[str, str] = field(default_factory=dict)
-    output: IO[bytes] | None = None
+    output: IO[str] | None = None
     """Where the workers print, if not where this process does."""
 
 
@@ -57,7 +58,14 @@ class Options:
 def running(options: Options) -> Iterator["Dev"]:
     """A stack that is ready for requests. Raises `DevError`."""
     with ExitStack() as cleanup:
-        yield Dev(options, cleanup)
+        # A third of the time that moto takes to import would go on looking for garbage.
+        gc.disable()
+        try:
+            dev = Dev(options, cleanup)
+        finally:
+            gc.freeze()
+            gc.enable()
+        yield dev
 
 
 class Dev:

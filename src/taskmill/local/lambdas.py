@@ -32,6 +32,7 @@ _decode_dispatch = msgspec.json.Decoder(Dispatch).decode
 
 class Lambdas:
     def __init__(self, template: Template, processes: Processes, workers: int) -> None:
+        self._output = processes.output
         self.timers = Timers()
         self.waiting = Waiting()
         self._own = {
@@ -74,9 +75,9 @@ class Lambdas:
         if name == self._scheduler.name:
             wake = _decode_wake(event)
             lane = _job_of(wake)
-            self._pools[name].submit(Invocation(self._scheduler, event, _report, lane, wake))
+            self._pools[name].submit(Invocation(self._scheduler, event, self._report, lane, wake))
         elif name in self._pools:
-            self._pools[name].submit(Invocation(self._own[name], event, _report))
+            self._pools[name].submit(Invocation(self._own[name], event, self._report))
         elif (function := self.functions.get(name)) and function.plain:
             self._handlers.submit(Invocation(function, event, self._send_on, name))
         elif function:
@@ -87,7 +88,7 @@ class Lambdas:
     def deliver(self, message: str) -> None:
         """Hand the scheduler a message from its queue."""
         event = json.dumps({"Records": [{"eventSource": "aws:sqs", "body": message}]}).encode()
-        self._pools[self._scheduler.name].submit(Invocation(self._scheduler, event, _report))
+        self._pools[self._scheduler.name].submit(Invocation(self._scheduler, event, self._report))
 
     def call(self, function: Function, event: bytes) -> Reply:
         """Run a function and wait for its reply."""
@@ -108,7 +109,7 @@ class Lambdas:
 
         def done(invocation: Invocation, reply: Reply) -> None:
             self._ticking.discard(role)
-            _report(invocation, reply)
+            self._report(invocation, reply)
 
         if role not in self._ticking:
             self._ticking.add(role)
@@ -120,8 +121,13 @@ class Lambdas:
         for pool in self._all:
             pool.close()
 
+    def _report(self, invocation: Invocation, reply: Reply) -> None:
+        """A worker prints its own exceptions, but cannot tell of its death."""
+        if reply.failed and "stackTrace" not in (error := json.loads(reply.payload)):
+            console.say(f"{invocation.function.name} failed: {error['errorMessage']}", self._output)
+
     def _send_on(self, invocation: Invocation, reply: Reply) -> None:
-        _report(invocation, reply)
+        self._report(invocation, reply)
         function = invocation.function
         if reply.failed or function.plain:
             record = destination_record(
@@ -147,12 +153,6 @@ class Lambdas:
             case Says.CALL, [name, event]:
                 found = self.functions.get(name)
                 connection.send(found and self.call(found, event))
-
-
-def _report(invocation: Invocation, reply: Reply) -> None:
-    """A worker prints its own exceptions, but cannot tell of its death."""
-    if reply.failed and "stackTrace" not in (error := json.loads(reply.payload)):
-        console.say(f"{invocation.function.name} failed: {error['errorMessage']}")
 
 
 def _job_of(wake: Wake) -> str:

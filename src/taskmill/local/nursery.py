@@ -26,6 +26,8 @@ def main(control: Connection, held: list[int]) -> None:
     """`held` are descriptors to keep open for as long as any worker lives."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    # Imports make much that lasts and little garbage.
+    gc.disable()
     # Before the setup comes: the server is reading the template meanwhile.
     for name in SLOW_IMPORTS:
         importlib.import_module(name)
@@ -69,6 +71,7 @@ def _warm(setup: Setup) -> None:
         loader.entry_point(entry)
     # A collection in a worker would touch, and so copy, every page that it shares with the others.
     gc.freeze()
+    gc.enable()
 
 
 def _work(connection: Connection, setup: Setup, held: list[int]) -> NoReturn:

@@ -14,8 +14,9 @@ from taskmill.local.protocol import Setup
 
 
 class Processes:
-    def __init__(self, held: Sequence[int], output: IO[bytes] | None = None) -> None:
+    def __init__(self, held: Sequence[int], output: IO[str] | None = None) -> None:
         """The nursery keeps the descriptors in `held` open until the last worker is dead."""
+        self.output = output
         self._socket, theirs = socket.socketpair()
         self._control = Connection(os.dup(self._socket.fileno()))
         self._lock = threading.Lock()

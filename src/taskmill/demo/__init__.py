@@ -1,0 +1,1 @@
+"""What `taskmill demo` runs: two handlers, and some texts to count."""

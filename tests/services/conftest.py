@@ -1,6 +1,10 @@
+import base64
+import secrets
+
 import pytest
 
 from tests.services.service import serving
+from tests.support.dev import BACKENDS, running_dev
 
 
 @pytest.fixture(scope="session")
@@ -13,4 +17,26 @@ def service():
 @pytest.fixture(scope="session")
 def forbidden():
     with serving() as it:
+        yield it
+
+
+@pytest.fixture(scope="session")
+def token():
+    return f"{secrets.token_hex(8)}/{secrets.token_hex(8)}"
+
+
+@pytest.fixture(scope="session")
+def webhook_secret():
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+
+@pytest.fixture(scope="package", params=BACKENDS)
+def dev(request, tmp_path_factory, service, token, webhook_secret):
+    args = [
+        f"--allow-host={service.host}",
+        f"--webhook-secret={webhook_secret}",
+        f"--secret=crm=Bearer {token}\n",
+        f"--secret=lines={token}\r\nX-Added: 1",
+    ]
+    with running_dev(tmp_path_factory.mktemp("dev"), backend=request.param, args=args) as it:
         yield it

@@ -10,6 +10,8 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.support.dev import wait_until
+
 
 class Seen(NamedTuple):
     at: float
@@ -49,14 +51,6 @@ def endless(start: bytes, piece: bytes, pause=0.0) -> Answer:
     return answer
 
 
-def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.1)
-    return found
-
-
 @dataclass
 class Endpoint:
     url: str
@@ -65,7 +59,7 @@ class Endpoint:
 
     def request(self, number=1) -> Seen:
         """Waits for it."""
-        return until(lambda: self.seen[number - 1 :])[0]
+        return wait_until(lambda: self.seen[number - 1 :])[0]
 
 
 class Service(ThreadingHTTPServer):

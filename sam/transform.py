@@ -18,9 +18,10 @@ from samtranslator.yaml_helper import yaml_parse
 def transform(path: Path, parameters: dict[str, str]) -> dict[str, object]:
     template = yaml_parse(path.read_text())
     # The transform runs after `sam deploy` has uploaded the code.
-    for resource in template["Resources"].values():
-        for name in resource["Properties"].keys() & {"CodeUri", "ContentUri"}:
-            resource["Properties"][name] = "s3://artifacts/code.zip"
+    resources = (resource["Properties"] for resource in template["Resources"].values())
+    for properties in (*resources, *template.get("Globals", {}).values()):
+        for name in properties.keys() & {"CodeUri", "ContentUri"}:
+            properties[name] = "s3://artifacts/code.zip"
     translator = Translator({}, Parser(), boto_session=Session(region_name="us-east-1"))
     return translator.translate(template, parameters)
 

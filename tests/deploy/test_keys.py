@@ -1,0 +1,117 @@
+"""`taskmill keys`, against a CloudFormation stack on moto."""
+
+import json
+import shlex
+
+import pytest
+from click.testing import CliRunner
+from standardwebhooks import Webhook
+
+from functions.gateway import authorizer
+from functions.handlers.webhook.app import SECRET_NAME
+from taskmill import runtime
+from taskmill.aws import Clients, deployed, provision
+from taskmill.cli import main
+from tests.support.aws import fresh_name, running_moto
+
+pytestmark = pytest.mark.xdist_group("keys")
+
+URL = "https://abc123.execute-api.us-east-1.amazonaws.com"
+
+
+@pytest.fixture(scope="module")
+def clients():
+    with running_moto() as url, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", url)
+        yield Clients.emulated(url)
+
+
+@pytest.fixture
+def name(clients):
+    made = provision.create(clients, fresh_name())
+    values = dict(zip(deployed.OUTPUTS, (URL, made.table, made.bucket), strict=True))
+    body = {
+        "Resources": {"Queue": {"Type": "AWS::SQS::Queue"}},
+        "Outputs": {output: {"Value": value} for output, value in values.items()},
+    }
+    clients.cloudformation.create_stack(StackName=made.stack, TemplateBody=json.dumps(body))
+    return made.stack
+
+
+@pytest.fixture
+def keys(name):
+    return lambda *arguments: CliRunner().invoke(main, ["keys", *arguments, "--stack", name])
+
+
+@pytest.fixture
+def scope_of(name):
+    """What the authorizer makes of a key."""
+    previous = runtime.bind(deployed.connect(name).stack)
+    yield (
+        lambda key: (
+            authorizer.handle({"identitySource": [f"Bearer {key}"]}, None)
+            .get("context", {})
+            .get("scope")
+        )
+    )
+    runtime.bind(previous)
+
+
+def test_the_template_has_the_outputs_that_keys_reads(stack):
+    assert set(deployed.OUTPUTS) <= stack.template["Outputs"].keys()
+
+
+def test_a_new_key_is_printed_for_the_shell_and_works(keys, scope_of):
+    words = shlex.split(keys("create").stdout)
+    assert words[::2] == ["export", "export"]
+    variables = dict(word.split("=", 1) for word in words[1::2])
+    assert variables["TASKMILL_URL"] == URL
+    assert scope_of(variables["TASKMILL_API_KEY"]) == "admin"
+
+
+def test_the_list_shows_names_as_text_and_no_secret(keys):
+    assert "no keys" in keys("list").output
+    made = json.loads(keys("create", "--name", "[red]:x:", "--scope", "READ", "--json").stdout)
+    table = keys("list").output
+    assert table.splitlines()[1].split()[:3] == [made["id"], "[red]:x:", "read"]
+    listed = keys("list", "--json").output
+    assert [it["id"] for it in json.loads(listed)["keys"]] == [made["id"]]
+    assert made["key"] not in table + listed
+    assert keys("create", "--name", "\x1b[2J").exit_code == 2
+
+
+@pytest.mark.parametrize("by", ["id", "name", "key"])
+def test_revoking_removes_that_key_alone(keys, scope_of, by):
+    gone, kept = (json.loads(keys("create", "--name", it, "--json").stdout) for it in "ab")
+    assert "60 more seconds" in keys("revoke", gone[by]).output
+    assert (scope_of(gone["key"]), scope_of(kept["key"])) == (None, "admin")
+
+
+def test_an_unclear_key_revokes_nothing(keys):
+    ids = [
+        json.loads(keys("create", "--name", it, "--json").stdout)["id"] for it in ("ci", "ci", "")
+    ]
+    twice = keys("revoke", "ci")
+    assert twice.exit_code == 1 and ids[0] in twice.output and ids[1] in twice.output
+    assert "no such key" in keys("revoke", "").output
+    assert "tm_other" not in keys("revoke", "tm_other").output
+    assert len(json.loads(keys("list", "--json").stdout)["keys"]) == 3
+
+
+def test_the_webhook_secret_is_made_once_and_changes_only_on_request(keys, name, clients):
+    keys("create")
+    path = f"/taskmill/{name}/secrets/{SECRET_NAME}"
+    stored = clients.ssm.get_parameter(Name=path, WithDecryption=True)["Parameter"]
+    assert stored["Type"] == "SecureString"
+    Webhook(stored["Value"])
+    keys("create")
+    assert keys("webhook-secret").stdout.strip() == stored["Value"]
+    rotated = keys("webhook-secret", "--rotate").stdout
+    assert stored["Value"] not in rotated
+    assert keys("webhook-secret").stdout == rotated
+
+
+def test_a_missing_stack_is_named_with_its_region(clients):
+    result = CliRunner().invoke(main, ["keys", "list", "--stack", "absent"])
+    assert result.exit_code == 1
+    assert 'no stack "absent" in us-east-1' in result.output

@@ -1,0 +1,146 @@
+"""What a deployment depends on and no emulator checks, asserted on the transformed template."""
+
+import itertools
+import re
+
+import pytest
+
+from functions.gateway.app import api as gateway
+from functions.generator.app import api as generator
+from taskmill.cli.keys import CACHE_SECONDS
+from taskmill.stack import Settings
+from tests.deploy import tools
+from tests.support.iam.template import Stack
+
+pytestmark = tools.shared
+
+TOPIC = "arn:aws:sns:us-east-1:123456789012:alarms"
+LONGEST_STACK_NAME = 50
+ANY = "x-amazon-apigateway-any-method"
+
+
+@pytest.fixture(scope="module")
+def with_every_option(with_sam):
+    return Stack(
+        AlarmTopicArn=TOPIC,
+        Architecture="x86_64",
+        HttpSecurityGroupIds="sg-1",
+        HttpSubnetIds="subnet-1,subnet-2",
+        ReservedConcurrency="20",
+        Tracing="Active",
+    )
+
+
+def test_it_passes_lint_before_and_after_the_transform(with_sam):
+    assert "is a valid SAM Template" in tools.run("make", "sam-lint")
+
+
+def test_a_new_account_can_deploy_it_by_pressing_enter(stack):
+    assert all("Default" in it for it in stack.template["Parameters"].values())
+    for function in stack.resources("Lambda::Function").values():
+        assert "ReservedConcurrentExecutions" not in function
+        assert function["MemorySize"] <= 512
+        assert function["Architectures"] == ["arm64"]
+    # `sam deploy --guided` asks for CAPABILITY_IAM, which does not cover named resources.
+    for it in (stack.resources("IAM::Role") | stack.resources("IAM::ManagedPolicy")).values():
+        assert not it.keys() & {"RoleName", "ManagedPolicyName"}
+
+
+def test_two_stacks_share_no_name(with_every_option):
+    stack = with_every_option
+    assert not any("Export" in it for it in stack.template["Outputs"].values())
+    for id, resource in stack.template["Resources"].items():
+        for field, name in stack.value(resource["Properties"]).items():
+            if field.endswith("Name") and field not in ("MetricName", "StageName"):
+                assert "<stack>" in name, f"{id}.{field}"
+
+
+def test_function_names_fit_the_longest_stack_name(stack):
+    for function in stack.resources("Lambda::Function").values():
+        assert len(function["FunctionName"].replace("<stack>", "x" * LONGEST_STACK_NAME)) <= 64
+
+
+def test_data_outlives_the_stack_but_not_a_failed_first_deploy(stack):
+    for id in ("Table", "Bucket", "BucketPolicy"):
+        resource = stack.template["Resources"][id]
+        assert resource["DeletionPolicy"] == "RetainExceptOnCreate"
+        assert resource["UpdateReplacePolicy"] == "Retain"
+
+
+def test_blobs_outlive_rows_whatever_the_parameters(stack):
+    parameters = stack.template["Parameters"]
+    (rule,) = stack.template["Resources"]["Bucket"]["Properties"]["LifecycleConfiguration"]["Rules"]
+    name, *keys = rule["ExpirationInDays"]["Fn::FindInMap"]
+    for job, kept in itertools.product(*(parameters[it["Ref"]]["AllowedValues"] for it in keys)):
+        assert stack.template["Mappings"][name][str(job)][str(kept)] == job + kept + 3 + 7
+
+
+def test_every_route_reaches_its_function_with_a_key_if_it_needs_one(stack):
+    paths = stack.resources("ApiGatewayV2::Api")["Api"]["Body"]["paths"]
+    for name, api in (("gateway", gateway), ("generator", generator)):
+        for method, path, scope in api.routes:
+            own = paths.get(re.sub(r"<(\w+)>", r"{\1}", path), {})
+            route = own.get(method.lower()) or own.get(ANY)
+            if route is None:
+                assert path.startswith("/v1/"), path
+                route = paths["/v1/{proxy+}"][ANY]
+            assert f"<stack>-{name}/" in route["x-amazon-apigateway-integration"]["uri"], path
+            assert route["security"] == [{"NONE" if scope is None else "Key": []}], path
+
+
+def test_the_api_may_call_its_authorizer_and_caches_for_the_stated_time(stack):
+    schemes = stack.resources("ApiGatewayV2::Api")["Api"]["Body"]["components"]["securitySchemes"]
+    authorizer = schemes["Key"]["x-amazon-apigateway-authorizer"]
+    assert authorizer["authorizerResultTtlInSeconds"] == CACHE_SECONDS
+    assert authorizer["identitySource"] == ["$request.header.Authorization"]
+    assert any(
+        it["FunctionName"].endswith("-authorizer") and it["SourceArn"].endswith("/authorizers/*")
+        for it in stack.resources("Lambda::Permission").values()
+    )
+
+
+def test_handlers_leave_retries_to_taskmill_and_report_crashes(stack, app):
+    for template in (stack, Stack(app / "template.yaml", Core="<stack>")):
+        configs = {
+            it["FunctionName"]: it
+            for it in template.resources("Lambda::EventInvokeConfig").values()
+        }
+        for function in template.resources("Lambda::Function").values():
+            if "-task-" in function["FunctionName"]:
+                config = configs[function["FunctionName"]]
+                assert function["RecursiveLoop"] == "Allow"
+                assert config["MaximumRetryAttempts"] == 0
+                assert config["MaximumEventAgeInSeconds"] <= 2 * Settings().tick_seconds
+                assert config["DestinationConfig"]["OnFailure"]["Destination"].endswith("-monitor")
+
+
+@pytest.mark.parametrize("id", ["Scheduler", "Monitor"])
+def test_a_ticking_role_may_loop_and_has_time_to_hand_on(stack, id):
+    function, rule = (
+        stack.resources("Lambda::Function")[id],
+        stack.resources("Events::Rule")[f"{id}Tick"],
+    )
+    assert rule["ScheduleExpression"] == "rate(1 minute)"
+    assert rule["Targets"][0]["Arn"].endswith(function["FunctionName"])
+    assert function["RecursiveLoop"] == "Allow"
+    assert function["Timeout"] >= 2 * Settings().work_seconds
+    # Lambda refuses an event source whose queue hides a message for less than the timeout.
+    assert stack.resources("SQS::Queue")["Queue"]["VisibilityTimeout"] >= function["Timeout"]
+
+
+def test_options_cost_nothing_until_they_are_set(stack, with_every_option):
+    assert not stack.resources("CloudWatch::Alarm")
+    for function in stack.resources("Lambda::Function").values():
+        assert not function.keys() & {"TracingConfig", "VpcConfig"}
+    for role in stack.resources("IAM::Role").values():
+        assert not re.search("VPC|xray", str(role["ManagedPolicyArns"]), re.IGNORECASE)
+
+    alarms = with_every_option.resources("CloudWatch::Alarm").values()
+    assert [it["AlarmActions"] for it in alarms] == [[TOPIC]] * 5
+    functions = with_every_option.resources("Lambda::Function")
+    assert functions["HttpHandler"]["VpcConfig"]["SubnetIds"] == ["subnet-1", "subnet-2"]
+    assert functions["Scheduler"]["ReservedConcurrentExecutions"] == "20"
+    assert all(it["TracingConfig"] == {"Mode": "Active"} for it in functions.values())
+    roles = with_every_option.resources("IAM::Role")
+    assert all("xray" in str(it["ManagedPolicyArns"]).lower() for it in roles.values())
+    assert "VPCAccess" in str(roles["HttpRole"]["ManagedPolicyArns"])

@@ -7,7 +7,11 @@ const TOAST_MS = 5000;
 
 export function toast(text, kind = "plain") {
   const message = h(`div.toast.${kind}`, text);
-  document.getElementById("toasts").append(message);
+  const toasts = document.getElementById("toasts");
+  toasts.append(message);
+  // Showing it anew puts it above any dialog that has opened since.
+  toasts.hidePopover();
+  toasts.showPopover();
   setTimeout(() => message.remove(), TOAST_MS);
 }
 
@@ -72,12 +76,13 @@ export function form({ title, content, verb, kind = "primary", submit, trial }) 
     outcome,
     h(
       "footer",
+      button("Back", () => dialog.close()),
       trial && button(trial[0], () => attempt(tryOut)),
       button(verb, null, { kind, type: "submit" }),
     ),
   );
   const dialog = overlay("modal", title, element);
-  element.querySelector("input:not([readonly]), textarea, [type=submit]").focus();
+  element.querySelector("input:not([readonly]), textarea, footer button").focus();
 }
 
 export function field(label, control, hint) {

@@ -8,7 +8,7 @@ import { showTask } from "./task.js";
 export function show(_, id, signal) {
   const content = h("div.content");
   const dialog = overlay("drawer", "Task", titleBar("Task"), content);
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  dialog.onpointerdown = (event) => event.target === dialog && dialog.close();
   dialog.addEventListener("close", () => go(here({ task: null })), { signal });
   signal.addEventListener("abort", () => dialog.close());
   showTask(content, id, signal);

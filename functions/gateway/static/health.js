@@ -42,11 +42,7 @@ function draw(status) {
         status.timers.scheduler,
         "Its last tick. It starts the tasks that are due.",
       ),
-      timer(
-        "Monitor",
-        status.timers.monitor,
-        "Its last tick. It recovers the tasks whose handler died.",
-      ),
+      timer("Monitor", status.timers.monitor, "Its last tick. It recovers zombies."),
       tile(
         "Oldest due task",
         status.overdue_seconds < allowed,

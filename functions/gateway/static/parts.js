@@ -6,11 +6,12 @@ import { STATUSES, moment, number, relative } from "./format.js";
 import { icon } from "./icons.js";
 import { current, here, link } from "./route.js";
 
-const OUTCOMES = {
-  succeeded: "SUCCESS",
-  failed: "FAILURE",
-  cancelled: "CANCELLED",
-  skipped: "SKIPPED",
+/** The name in `counts` of each final status. */
+export const COUNTED_AS = {
+  SUCCESS: "succeeded",
+  FAILURE: "failed",
+  CANCELLED: "cancelled",
+  SKIPPED: "skipped",
 };
 
 export function badge(status, text = STATUSES[status]) {
@@ -20,7 +21,7 @@ export function badge(status, text = STATUSES[status]) {
 export function progress(counts) {
   const done = counts.total - counts.open;
   const label = `${number(done)} of ${number(counts.total)} ended`;
-  const parts = Object.entries(OUTCOMES).map(([name, status]) =>
+  const parts = Object.entries(COUNTED_AS).map(([status, name]) =>
     h("i", {
       "data-status": status,
       hidden: !counts[name],
@@ -31,8 +32,10 @@ export function progress(counts) {
 }
 
 export function legend(counts) {
-  const entries = Object.entries({ ...OUTCOMES, open: "INIT" }).filter(([name]) => counts[name]);
-  const entry = ([name, status]) =>
+  const entries = Object.entries({ ...COUNTED_AS, INIT: "open" }).filter(
+    ([, name]) => counts[name],
+  );
+  const entry = ([status, name]) =>
     h("li", { "data-status": status }, h("b", number(counts[name])), ` ${name}`);
   return h("ul.legend", entries.map(entry));
 }
@@ -112,7 +115,9 @@ export function table(columns, rows, keyOf) {
     h(
       "tr",
       { "data-key": keyOf(entry) },
-      columns.map(([, kind, cell]) => h(`td.${kind}`, cell(entry))),
+      columns.map(([title, kind, cell]) =>
+        h(`td.${kind}`, { "data-title": kind.startsWith("figure") && title }, cell(entry)),
+      ),
     );
   return h("table", h("thead", h("tr", head)), h("tbody", rows.map(row)));
 }

@@ -2,7 +2,7 @@
 
 import { isFinal, path, read } from "./api.js";
 
-const PAGE = 250;
+const PAGE = 500;
 
 export class StepReader {
   #pages = new Map();

@@ -21,7 +21,7 @@ export const EXAMPLES = {
   "steps": {
     "list": {"type": "echo", "input": ["a", "b", "c"]},
     "each": {"type": "echo", "items_from": "list"},
-    "review": {"type": "approval", "after": ["list"], "input": "Go on?"},
+    "review": {"type": "approval", "after": ["list"], "input": "OK?"},
     "finish": {"type": "echo", "after": ["each", "review"]}
   }
 }`,

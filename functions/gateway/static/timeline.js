@@ -8,6 +8,7 @@ import * as ui from "./parts.js";
 import { here, onFilters } from "./route.js";
 
 const PAGE = 50;
+const NO_TASKS = { entries: [], cursor: null };
 
 export function taskName(task) {
   return [h("bdi", task.step), task.index !== null && h("span.faint", ` #${task.index}`)];
@@ -84,6 +85,8 @@ export function showTimeline(parent, latest, signal) {
     live(list, signal, {
       load() {
         hadEnded = isFinal(latest());
+        // The API would pass over every task of a large batch to find none.
+        if (hadEnded && status && !latest().counts[ui.COUNTED_AS[status]]) return NO_TASKS;
         return readPage(route, "tasks", { status, step, cursor, limit: PAGE }, signal);
       },
       draw: (page) => draw(page, latest()),

@@ -1,7 +1,7 @@
 // The types: pausing them, and changing their live settings.
 
 import { path, readText, write } from "./api.js";
-import { act, field, form, select, toast } from "./dialogs.js";
+import { act, field, form, overlay, select, titleBar, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { duration, number } from "./format.js";
 import { members } from "./json.js";
@@ -42,8 +42,6 @@ function edit(type) {
         NUMBERS.map(input),
         field("On a zombie", select("on_zombie", zombies, type.live.on_zombie)),
       ),
-      type.input_schema !== null &&
-        h("details", h("summary", "Input schema"), code(type.schemaText)),
     ],
     verb: "Save",
     async submit(values) {
@@ -57,6 +55,11 @@ function edit(type) {
       toast(`Saved the settings of ${type.name}.`);
     },
   });
+}
+
+function showSchema(type) {
+  const title = `Input schema of ${type.name}`;
+  overlay("modal", title, titleBar(title), h("div.body", code(type.schemaText)));
 }
 
 function actions(type) {
@@ -89,6 +92,7 @@ function title(type) {
         type.name,
       ),
       type.protocol === "plain" && h("span.chip", "plain Lambda"),
+      type.input_schema !== null && h("button.chip", { onclick: () => showSchema(type) }, "schema"),
       type.paused && ui.badge("CANCELLED", "Paused"),
     ),
     type.error && h("bdi.bad", type.error),

@@ -4,9 +4,11 @@ import { h } from "./dom.js";
 
 const LEAST_FIT = 0.6;
 const TALLEST = 520;
+const SLOP = 6;
 
 export class Viewport {
   #scale = 1;
+  #dragged = 0;
 
   constructor(drawing) {
     this.drawing = drawing;
@@ -14,6 +16,8 @@ export class Viewport {
     this.element = h("div.viewport", this.sheet);
     this.element.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
     this.element.addEventListener("pointermove", (event) => this.#onDrag(event));
+    this.element.addEventListener("pointerdown", () => (this.#dragged = 0));
+    this.element.addEventListener("click", (event) => this.#onClick(event), { capture: true });
   }
 
   /** Shows all of it, unless that would make its text too small to read. */
@@ -54,7 +58,13 @@ export class Viewport {
   }
 
   #onDrag(event) {
-    const dragging = event.pointerType === "mouse" && event.buttons === 1;
-    if (dragging) this.element.scrollBy(-event.movementX, -event.movementY);
+    if (event.pointerType !== "mouse" || event.buttons !== 1) return;
+    this.element.scrollBy(-event.movementX, -event.movementY);
+    this.#dragged += Math.hypot(event.movementX, event.movementY);
+  }
+
+  /** A drag that began on a step ends on it too, and is no click. */
+  #onClick(event) {
+    if (event.detail && this.#dragged > SLOP) event.stopPropagation();
   }
 }

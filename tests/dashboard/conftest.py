@@ -1,0 +1,47 @@
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.browser import CHROMIUM, HANDLERS, running_chromium
+from tests.dashboard.visit import Visit
+from tests.support.dev import running_dev
+
+PATIENCE_MS = 90_000
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: while Playwright runs, its event loop owns the thread."""
+    if CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on the PATH")
+    with running_chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def dashboard_dev(tmp_path_factory):
+    with running_dev(tmp_path_factory.mktemp("dashboard"), handlers=[HANDLERS], tick=30) as dev:
+        yield dev
+
+
+@pytest.fixture
+def dev(dashboard_dev):
+    return dashboard_dev
+
+
+@pytest.fixture
+def visit(browser, dev):
+    """A new browser profile. Any uncaught error or breach of the page's policy fails the test."""
+    with browser.new_context(locale="en-US", timezone_id="UTC", reduced_motion="reduce") as context:
+        context.set_default_timeout(PATIENCE_MS)
+        visit = Visit(context.new_page(), dev)
+        yield visit
+        assert visit.faults == []
+
+
+@pytest.fixture
+def page(visit):
+    return visit.page

@@ -1,0 +1,151 @@
+"""Signing in, scopes, the keyboard, themes, narrow screens and errors."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.dashboard.browser import sign_in
+from tests.dashboard.visit import TOGETHER, awaiting_answer
+
+pytestmark = TOGETHER
+
+STORED = "[Object.values(sessionStorage), Object.values(localStorage)]"
+
+
+def test_a_shared_link_opens_after_signing_in(dev, visit, page):
+    job = dev.run({"name": "shared", "type": "echo", "items": ["first", "second"]})
+    address = f"{dev.url}/#/jobs/{job['id']}?task={dev.tasks(job)[1]['id']}"
+    page.goto(address)
+    for wrong in ("not-a-key", "ключ"):
+        sign_in(page, wrong)
+        expect(page.get_by_role("alert")).to_contain_text("not accepted")
+    sign_in(page, f" {dev.key} ")
+    expect(visit.value("Result")).to_have_text('"second"')
+    assert page.url == address
+    assert page.evaluate(STORED) == [[dev.key], []]
+
+    page.keyboard.press("Escape")
+    expect(page).to_have_url(f"{dev.url}/#/jobs/{job['id']}")
+    visit.button("Sign out").click()
+    page.get_by_label("Stay signed in").check()
+    assert page.evaluate(STORED) == [[], []]
+    sign_in(page, dev.key)
+    expect(visit.status).to_have_text("Succeeded")
+    page.reload()
+    expect(visit.status).to_have_text("Succeeded")
+    assert page.evaluate(STORED) == [[], [dev.key]]
+
+
+def test_a_revoked_key_is_forgotten(dev, visit, page):
+    key = dev.create_key("read")
+    visit.open("jobs", key)
+    expect(visit.button("New job")).to_be_visible()
+    dev.revoke_key(key)
+    expect(page.get_by_role("alert")).to_have_text("The key is no longer accepted.")
+    assert page.evaluate(STORED) == [[], []]
+
+
+def test_a_read_key_sees_every_action_disabled(dev, visit, page):
+    job = dev.submit({"type": "approval"})
+    awaiting_answer(dev, job)
+    schedule = {"cron": "0 0 1 1 *", "job": {"type": "echo"}}
+    dev.request("PUT", "/v1/schedules/watched", json=schedule)
+    key = dev.create_key("read")
+    for place, names in {
+        "jobs": ["New job"],
+        f"jobs/{job['id']}": ["Cancel", "Approve", "Reject"],
+        "types": ["Pause", "Edit"],
+        "schedules": ["New schedule", "Pause", "Edit", "Delete"],
+    }.items():
+        visit.open(place, key)
+        for name in names:
+            expect(visit.button(name).first).to_be_disabled()
+            expect(visit.button(name).first).to_have_attribute("title", re.compile("Needs a key"))
+
+
+def test_a_write_key_may_submit_but_not_configure(dev, visit):
+    visit.open("jobs", dev.create_key("write"))
+    expect(visit.button("New job")).to_be_enabled()
+    visit.link("Types").click()
+    expect(visit.button("Pause").first).to_be_disabled()
+
+
+def test_the_keyboard_alone_finds_opens_and_submits(dev, visit, page):
+    older, _ = (dev.run({"type": "echo", "labels": {"by": "keyboard"}}) for _ in range(2))
+    visit.open("health")
+    expect(page.get_by_role("heading", name="Health")).to_be_visible()
+    page.keyboard.press("1")
+    expect(page.get_by_role("searchbox")).to_be_visible()
+    page.keyboard.type("/by:keyboard\n")
+    expect(page).to_have_url(re.compile("label=by"))
+    expect(visit.rows).to_have_count(2)
+    page.keyboard.press("Tab")
+    page.keyboard.type("kjjk" + "j\n")
+    expect(page).to_have_url(f"{dev.url}/#/jobs/{older['id']}")
+
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog")).to_contain_text("Next row")
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+    page.keyboard.press("n")
+    expect(page.get_by_label("Job document")).to_be_focused()
+    page.keyboard.press("Control+Enter")
+    expect(visit.value("Result")).to_contain_text('"hello": "world"')
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(visit, page):
+    def is_dark():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return max(map(int, re.findall(r"\d+", colour))) < 64
+
+    visit.open("health")
+    expect(visit.button("Switch theme")).to_be_visible()
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    visit.button("Switch theme").click()
+    page.reload()
+    expect(visit.button("Switch theme")).to_be_visible()
+    assert not is_dark()
+
+
+def test_no_page_is_wider_than_a_phone(dev, visit, page):
+    long = "w" * 200
+    steps = {long: {"type": "echo", "input": long}, "b": {"type": "echo", "after": [long]}}
+    job = dev.run({"name": long, "labels": {long: long}, "steps": steps})
+    dev.request(
+        "PUT", f"/v1/schedules/{long[:100]}", json={"cron": "0 0 1 1 *", "job": steps[long]}
+    )
+    page.set_viewport_size({"width": 360, "height": 720})
+    for place, shown in {
+        "jobs": "tbody",
+        "types": "tbody",
+        "schedules": ".schedule",
+        "health": ".tile",
+        f"jobs/{job['id']}": ".page:has(tbody) .box",
+        f"running?task={dev.tasks(job)[0]['id']}": ".attempts",
+    }.items():
+        visit.open(place)
+        expect(page.locator(shown).first).to_be_visible()
+        wide = "all => all.filter(it => it.scrollWidth > it.clientWidth).map(it => it.className)"
+        assert page.locator("html, .card, .content").evaluate_all(wide) == [], place
+
+
+def test_what_is_missing_or_wrong_says_so(visit, page):
+    for place, message in {
+        "jobs/nosuchjob": 'There is no job "nosuchjob"',
+        "nowhere": "There is no such page",
+        "jobs?label=nobody:has-this": "No jobs match",
+        "jobs?status=DONE": '"DONE" is not one of',
+        "running?type=unheard-of": "Nothing is running",
+        "health?task=nosuchtask": 'There is no task "nosuchtask"',
+    }.items():
+        visit.open(place)
+        expect(page.locator(".empty")).to_contain_text(message)
+
+
+def test_a_page_whose_file_was_throttled_offers_to_reload(visit, page):
+    page.route("**/static/types.js*", lambda route: route.fulfill(status=503), times=1)
+    visit.open("types")
+    visit.button("Reload").click()
+    expect(visit.link("echo")).to_be_visible()

@@ -1,0 +1,88 @@
+"""Types, schedules and health."""
+
+from playwright.sync_api import expect
+
+from tests.dashboard.visit import TOGETHER
+
+pytestmark = TOGETHER
+
+
+def test_a_type_is_paused_and_resumed(dev, visit, page):
+    row = page.locator("tr[data-key=send-email]")
+    visit.open("types")
+    row.get_by_role("button", name="Pause").click()
+    expect(row.locator(".badge")).to_have_text("Paused")
+    job = dev.submit({"type": "send-email", "input": {}, "delay_seconds": 1.5})
+    visit.open_job(job)
+    expect(page.locator(".why")).to_contain_text("Its type is paused")
+    visit.link("See its limits").click()
+    row.get_by_role("button", name="Resume").click()
+    assert dev.finish(job)["status"] == "SUCCESS"
+
+
+def test_limits_are_set_and_cleared_without_undoing_another_change(dev, visit, page):
+    path, row = "/v1/types/render-pdf", page.locator("tr[data-key=render-pdf]")
+    visit.open("types")
+    row.get_by_role("button", name="Edit").click()
+    dev.request("PATCH", path, json={"max_attempts": 9})
+    page.get_by_label("Max concurrency").fill("0")
+    visit.confirm("Save")
+    expect(page.get_by_role("alert")).to_contain_text("max_concurrency")
+    page.get_by_label("Max concurrency").fill("4")
+    page.get_by_label("Rate per second").fill("0.5")
+    visit.confirm("Save")
+    expect(row.locator(".changed")).to_have_text(["4", "0.5 / s", "9"])
+
+    row.get_by_role("button", name="Edit").click()
+    page.get_by_label("Max concurrency").fill("")
+    visit.confirm("Save")
+    expect(row.locator(".changed")).to_have_count(2)
+    assert dev.get(path)["live"] == {"rate_per_second": 0.5, "max_attempts": 9}
+    row.get_by_role("button", name="schema").click()
+    expect(page.get_by_role("dialog")).to_contain_text('"refusal"')
+
+
+def test_a_schedule_is_made_paused_edited_and_deleted(dev, visit, page):
+    def create(cron):
+        page.get_by_label("Name", exact=True).fill("new-year")
+        page.get_by_label("Cron").fill(cron)
+        page.get_by_label("Time zone").fill("Asia/Tokyo")
+        page.get_by_label("Job document").fill('{"type": "echo", "input": 9007199254740993}')
+        visit.confirm("Save")
+
+    path, card = "/v1/schedules/new-year", page.get_by_role("region", name="new-year")
+    visit.open("schedules")
+    visit.button("New schedule").click()
+    create("every day")
+    expect(page.get_by_role("alert")).to_contain_text("five fields")
+    create("0 0 1 1 *")
+    expect(card.locator(".runs li")).to_contain_text(["Dec 31"] * 3)
+    visit.button("New schedule").click()
+    create("0 0 2 2 *")
+    expect(page.get_by_role("alert")).to_contain_text("already a schedule")
+    visit.confirm("Back")
+
+    card.get_by_role("button", name="Pause").click()
+    expect(card.locator(".badge")).to_have_text("Paused")
+    card.get_by_role("button", name="Edit").click()
+    page.get_by_label("Cron").fill("0 12 1 6 *")
+    visit.confirm("Save")
+    expect(card.locator(".runs li").first).to_contain_text("Jun 1")
+    saved = dev.get(path)
+    assert (saved["paused"], saved["job"]["input"]) == (True, 9007199254740993)
+
+    card.get_by_role("button", name="Delete").click()
+    visit.confirm("Delete schedule")
+    expect(card).to_have_count(0)
+    assert dev.request("GET", path).status == 404
+
+
+def test_health_names_the_timer_that_stopped(dev, visit, page):
+    visit.open("health")
+    expect(page.locator(".notice")).to_contain_text("The stack is healthy")
+    status = dev.get("/v1/status") | {"healthy": False}
+    status["timers"]["monitor"]["last_run_at"] = None
+    page.route("**/v1/status", lambda route: route.fulfill(json=status))
+    page.reload()
+    expect(page.locator(".tile .badge")).to_have_text(["On time", "Late", "On time"])
+    expect(page.locator(".tile").nth(1)).to_contain_text("Never ran")

@@ -1,0 +1,62 @@
+"""One person at the dashboard."""
+
+import json
+
+import pytest
+
+from tests.support.dev import wait_until
+
+TOGETHER = pytest.mark.xdist_group("dashboard")
+
+
+class Visit:
+    def __init__(self, page, dev):
+        self.page = page
+        self.dev = dev
+        self.faults = []
+        page.on("pageerror", lambda error: self.faults.append(error.stack))
+        page.on("console", self._note)
+
+    def _note(self, message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            self.faults.append(message.text)
+
+    def open(self, place, key=None):
+        """Already signed in, as after a reload."""
+        secret = json.dumps(key or self.dev.key)
+        self.page.add_init_script(f"sessionStorage['taskmill.key'] ??= {secret}")
+        self.page.goto(f"{self.dev.url}/#/{place}")
+
+    def open_job(self, job, query="", key=None):
+        self.open(f"jobs/{job['id']}{query}", key)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def link(self, name):
+        return self.page.get_by_role("link", name=name, exact=True)
+
+    def confirm(self, verb):
+        """Sends the open form."""
+        self.page.locator(".modal").get_by_role("button", name=verb, exact=True).click()
+
+    def value(self, title):
+        return self.page.get_by_role("region", name=title, exact=True).locator("pre")
+
+    @property
+    def status(self):
+        """Of the open job."""
+        return self.page.locator(".heading .badge")
+
+    @property
+    def rows(self):
+        return self.page.locator("tbody tr")
+
+
+def awaiting_answer(dev, job, **filters):
+    """The job's first task, once it can be resolved."""
+
+    def deferred():
+        return [task for task in dev.tasks(job, **filters) if task["waiting_for"] == "callback"]
+
+    return wait_until(deferred, "a task to defer")[0]

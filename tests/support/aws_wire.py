@@ -94,6 +94,9 @@ class _DirectClient:
         setattr(self, operation, call)
         return call
 
+    def generate_presigned_url(self, operation, parameters, **_):
+        return f"https://bucket.test/{parameters['Key']}"
+
     def get_paginator(self, operation):
         def paginate(**parameters):
             yield (page := getattr(self, operation)(**parameters))

@@ -1,0 +1,97 @@
+"""The jobs whose cost the budgets and the cost benchmark state."""
+
+import json
+from typing import NamedTuple
+
+from taskmill import handler
+from tests.support import meter
+from tests.support.aws_account import Account
+
+MINUTES_A_MONTH = 730 * 60
+IDLE_POLLS_A_MINUTE = 5 * 3
+"""Lambda keeps up to five pollers on an empty queue, each waiting 20 s."""
+
+
+def payload(size):
+    """A JSON value of this many bytes."""
+    return "x" * (size - 2)
+
+
+def one_task(size=200):
+    return {"type": "echo", "input": payload(size)}
+
+
+def batch(items, size=200, **options):
+    return {"type": "echo", "items": [payload(size)] * items, **options}
+
+
+def graph(parents, size=200, type="echo"):
+    step = {"type": type, "input": payload(size)}
+    return {"steps": {name: step | {"after": after} for name, after in parents.items()}}
+
+
+def chain(steps, size=200, type="echo"):
+    return graph({f"step-{n}": [f"step-{n - 1}"] if n else [] for n in range(steps)}, size, type)
+
+
+@handler("relay")
+def relay(task):
+    """Unlike `echo`, it reads the results of the steps before it."""
+    return next(iter(dict(task.results).values()), task.input)
+
+
+def uploaded(account, items, size):
+    """A batch whose items are too large for a request's body."""
+    _, upload = account.request("POST", "/v1/uploads")
+    lines = f"{json.dumps(payload(size))}\n".encode() * items
+    account.bucket.put_object("bucket", f"uploads/{upload['id']}", lines)
+    return {"type": "echo", "items_upload": upload["id"]}
+
+
+class Bill(NamedTuple):
+    usage: meter.Usage
+    tasks: int
+    table_bytes: int
+    blob_bytes: int
+
+    @property
+    def per_task(self):
+        return self.usage.per(self.tasks)
+
+    @property
+    def per_million(self):
+        return self.per_task.dollars() * meter.MILLION
+
+
+def bill(job, *, settings=None, **model):
+    """Run a job, or what `job(account)` gives, to its success. `settings` are set on `echo`."""
+    with Account(**model) as account:
+        account.register(relay)
+        account.tick()
+        if settings:
+            assert account.request("PATCH", "/v1/types/echo", settings)[0] == 200
+        account.run()
+        before, ids = account.table.stored_bytes, []
+        usage = account.measure(
+            lambda: ids.append(account.submit(job(account) if callable(job) else job))
+        )
+        ended = account.get(f"/v1/jobs/{ids[0]}")
+        assert ended["status"] == "SUCCESS", ended
+        blob_bytes = sum(map(len, account.bucket.objects.values()))
+        return Bill(
+            usage, ended["counts"]["total"], account.table.stored_bytes - before, blob_bytes
+        )
+
+
+def idle_month():
+    """What a stack with no job consumes in a month, and the metrics that it publishes."""
+    minutes = 10
+    with Account(ticks=True) as account:
+        account.run(90)
+        account.lines.clear()
+        account.usage.clear()
+        account.run(60 * minutes)
+        usage = account.usage.per(minutes / MINUTES_A_MONTH)
+        usage["sqs_requests"] += IDLE_POLLS_A_MINUTE * MINUTES_A_MONTH
+        specs = [line["_aws"]["CloudWatchMetrics"][0] for line in account.logs() if "_aws" in line]
+        return usage, {spec["Metrics"][0]["Name"] for spec in specs}

@@ -25,6 +25,7 @@ KEY_LENGTH = 255
 
 
 def post(request: Request) -> Reply:
+    request.takes_only("dry_run")
     stack, value = request.stack, request.json()
     if request.choice("dry_run", ["true", "false"]) == "true":
         planned = plan.plan(stack, documents.check_job(value), stack.token(ID_LENGTH))

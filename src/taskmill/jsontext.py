@@ -6,15 +6,39 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+DIGITS = 4300
+"""Python converts no longer integer, as the time grows with the square of its length."""
 
 _SCAN = json.JSONDecoder().raw_decode
 _INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
 
 
-class TooDeep(ValueError):
-    pass
+class OverLimit(ValueError):
+    """It is JSON, but past what Python can hold."""
+
+
+class Repeating(dict[str, Any]):
+    """An object that gave a name twice. JSON allows it, and the last value stands."""
+
+    name: str
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(plain := dict(pairs)) == len(pairs):
+        return plain
+    marked = Repeating(plain)
+    marked.name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+    return marked
+
+
+def _integer(text: str) -> int:
+    if len(text.lstrip("-")) > DIGITS:
+        raise OverLimit(f"an integer has more than {DIGITS:,} digits")
+    return int(text)
 
 
 def _finite(text: str) -> float:
@@ -30,9 +54,15 @@ def _refuse(constant: str) -> None:
 def parse(data: str | bytes, max_depth: int) -> Any:
     """Strict JSON from outside. Raises `ValueError`."""
     try:
-        value = json.loads(data, parse_float=_finite, parse_constant=_refuse)
+        value = json.loads(
+            data,
+            parse_float=_finite,
+            parse_int=_integer,
+            parse_constant=_refuse,
+            object_pairs_hook=_object,
+        )
     except RecursionError:
-        raise TooDeep(f"it is nested more than {max_depth} deep") from None
+        raise OverLimit(f"it is nested more than {max_depth} deep") from None
     level = [value]
     for _ in range(max_depth):
         level = [
@@ -44,7 +74,7 @@ def parse(data: str | bytes, max_depth: int) -> Any:
         if not level:
             return value
     if any(isinstance(inner, dict | list) for inner in level):
-        raise TooDeep(f"it is nested more than {max_depth} deep")
+        raise OverLimit(f"it is nested more than {max_depth} deep")
     return value
 
 

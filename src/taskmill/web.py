@@ -40,6 +40,14 @@ class Request:
         headers: dict[str, str] = self._event.get("headers") or {}
         return next((value for key, value in headers.items() if key.lower() == name), None)
 
+    def takes_only(self, name: str) -> None:
+        """For a route where a misspelt parameter would otherwise do harm."""
+        given = parse_qs(self._event.get("rawQueryString") or "", keep_blank_values=True)
+        for other in given.keys() - {name}:
+            raise Invalid(f"Unknown parameter {quoted(other)}. This route takes only {name}.")
+        if "" in given.get(name, ()):
+            raise Invalid(f"{name}: give it a value.")
+
     def all(self, name: str) -> list[str]:
         return self._query.get(name, [])
 
@@ -81,7 +89,7 @@ class Request:
             )
         try:
             return jsontext.parse(data, bounds.DEPTH)
-        except jsontext.TooDeep as error:
+        except jsontext.OverLimit as error:
             raise Invalid(f"The body is refused: {error}.") from None
         except ValueError as error:
             raise Malformed(f"The body is not JSON: {error}.") from None

@@ -93,10 +93,16 @@ PLANTS = {
     ),
     "cancel does not index the job": Plant(jobs.stop, "due=by(job, at.soon)", "due=None"),
     "the cancel flag is trusted for ever": Plant(
-        Attempt.stopped,
-        " or not 0 <= now - read_at < TRUSTED",
+        Attempt._knows_flag,
+        " and 0 <= self.stack.clock.now() - read_at < TRUSTED",
         "",
         (("throttle", 0.15), ("target", ("invoke", "scheduler")), ("lost", 0.3)),
+    ),
+    "a slow read of the cancel flag is trusted": Plant(
+        Attempt.check_wanted,
+        "self.task.internal or self._knows_flag()",
+        "True",
+        (("stall", 0.12), ("target", ("get", "job#"))),
     ),
     "a batch starts every item": Plant(
         batches.advance, "min(batch.size, batch.lanes)", "batch.size"

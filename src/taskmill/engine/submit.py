@@ -42,6 +42,7 @@ def with_steps(job: Job, steps: Sequence[Step], pack: payloads.Pack) -> Draft:
     batches = [step for step in steps if isinstance(step, Batch)]
     job = replace(
         job,
+        type=steps[0].type if len(steps) == 1 else None,
         steps=len(steps),
         total=len(steps) + sum(batch.size - 1 for batch in batches if batch.size is not None),
         batches=tuple(batch.ordinal for batch in batches[:LIVE_BATCHES]),

@@ -71,6 +71,7 @@ def of_job(stack: Stack, job: Job, base_url: str, *, brief: bool = False) -> Vie
         "id": job.id,
         "status": job.status,
         "name": job.name,
+        "type": job.type,
         "labels": job.labels,
         "created_at": times.show(job.created_at),
         "run_at": times.show(job.run_at or None),

@@ -62,6 +62,16 @@ class Document(BaseModel):
     # Each function checks few kinds of document, and building a validator adds to its cold start.
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_repeats(cls, value: Any) -> Any:
+        """A step named twice would be dropped in silence. Inputs may repeat what they like."""
+        if isinstance(value, dict):
+            for named in (value, value.get("steps"), value.get("labels"), value.get("input_from")):
+                if isinstance(named, jsontext.Repeating):
+                    raise ValueError(f"{quoted(named.name)} is given twice")
+        return value
+
 
 class BackoffDocument(Document):
     initial_seconds: Seconds = 1

@@ -29,6 +29,8 @@ class Job(Record, frozen=True, kw_only=True, tag="job"):
     digest: str = ""
     """Of the submitted JSON, when it came with an idempotency key."""
     name: str | None = None
+    type: str | None = None
+    """Of the only step."""
     labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies an empty default)
     webhook: str | None = None
     retry_of: str | None = None

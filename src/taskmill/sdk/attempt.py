@@ -61,12 +61,24 @@ class Attempt:
     def stopped(self) -> Stop | None:
         if self.task.internal:
             return None
-        ref, now = self.task.job_ref, self.stack.clock.now()
-        read_for, read_at, stop = self.stack.cache.get("stop", (None, 0, None))
-        if read_for != ref or not 0 <= now - read_at < TRUSTED:
-            stop = jobs.stop_of(jobs.by_ref(self.stack, ref))
-            self.stack.cache["stop"] = (ref, now, stop)
-        return stop  # type: ignore[no-any-return]
+        if not self._knows_flag():
+            ref, now = self.task.job_ref, self.stack.clock.now()
+            self.stack.cache["stop"] = (ref, now, jobs.stop_of(jobs.by_ref(self.stack, ref)))
+        stop: Stop | None = self.stack.cache["stop"][2]
+        return stop
+
+    def _knows_flag(self) -> bool:
+        ref, read_at, _ = self.stack.cache.get("stop", (None, 0, None))
+        return ref == self.task.job_ref and 0 <= self.stack.clock.now() - read_at < TRUSTED
+
+    def check_wanted(self) -> None:
+        """The last thing before user code. A reply that was slow to come is already too old."""
+        for _ in PAUSES:
+            if self.stopped():
+                raise Cancelled
+            if self.task.internal or self._knows_flag():
+                return
+        raise Unavailable("The table answers too slowly to tell whether the job was cancelled.")
 
     @cached_property
     def parents(self) -> dict[str, Step]:

@@ -95,9 +95,8 @@ def _execute(handler: Handler, attempt: Attempt) -> Deferred | Callable[[], Outc
     try:
         text, idempotency_key = tasks.read_input(stack, row)
         task = Task(attempt, handler._input.load(text), idempotency_key)
-        if attempt.stopped():
-            raise Cancelled
         with stack.observer.context(**report.about(row)):
+            attempt.check_wanted()
             returned = handler.function(task)
             if inspect.iscoroutine(returned):
                 import asyncio

@@ -1,0 +1,135 @@
+"""The part of Lambda that `taskmill dev` plays."""
+
+import json
+import time
+
+import pytest
+
+from tests.local.support import HANDLERS, WORKERS, attempts, is_dead, lines, shares_servers
+from tests.support.dev import NO_TICKS, running_dev, wait_until
+
+pytestmark = shares_servers
+
+
+@pytest.mark.parametrize("how", ["alone", "leaves a child"])
+def test_a_crash_reaches_the_monitor_without_a_tick(each_dev, how):
+    job = each_dev.run({"type": "exits", "input": how})
+    assert job["result"] == "survived"
+    error = attempts(each_dev, job)[0]["error"]
+    assert error["code"] == "zombie"
+    assert "exit status 7" in error["message"]
+
+
+def test_a_timer_fires_without_a_tick_and_never_early(each_dev):
+    started = time.time()
+    assert each_dev.run({"type": "echo", "delay_seconds": 1.5})["status"] == "SUCCESS"
+    assert time.time() - started >= 1.5
+
+
+def test_a_plain_function_reports_through_its_destination(each_dev):
+    result = each_dev.run({"type": "double", "input": 21})["result"]
+    assert result == {"doubled": 42, "function": "local-task-double"}
+    failed = each_dev.run({"type": "double", "input": "raise", "max_attempts": 1})
+    error = attempts(each_dev, failed)[0]["error"]
+    assert (error["code"], error["message"]) == ("handler_error", "ValueError: not a number")
+
+
+def test_a_handler_runs_under_its_functions_name(dev):
+    assert dev.run({"type": "whoami"})["result"] == "local-task-whoami"
+
+
+def test_prints_and_tracebacks_are_shown_as_plain_text(dev):
+    dev.run({"type": "talks"})
+    output = dev.output()
+    assert "said by the handler\n" in output
+    assert f'File "{HANDLERS}"' in output
+    assert "LookupError: \\x1b[2Jnothing here" in output
+    assert "\x1b" not in output
+    assert dev.key not in output
+
+
+def test_busy_handlers_stop_neither_the_api_nor_the_scheduler(dev, tmp_path):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    busy = dev.submit({"type": "gated", "items": [{"log": str(log), "gate": str(gate)}] * 40})
+    wait_until(lambda: len(lines(log)) >= WORKERS)
+    wait_until(lambda: len(dev.tasks(busy, status="PROGRESS")) == 40)
+    late = dev.submit({"type": "gated", "input": {"log": str(log)}})
+    (task,) = wait_until(lambda: dev.tasks(late, status="PROGRESS"))
+    # Another round trip through the scheduler, by which time the claimed task has been queued.
+    assert dev.run({"type": "echo", "items": []})["status"] == "SUCCESS"
+    assert len(lines(log)) == WORKERS
+
+    gate.touch()
+    assert dev.finish(busy)["status"] == dev.finish(late)["status"] == "SUCCESS"
+    order = [line.split()[0] for line in lines(log)]
+    assert order.index(task["id"]) < 30, "It waited for the whole batch, and did not take turns."
+
+
+def test_sleeping_schedulers_hold_up_no_other_job(tmp_path):
+    # A scheduler sleeps when a timer is early. Here such a sleep never ends.
+    prepare = """if True:
+        import sys, threading, types
+        if "taskmill.local.nursery" in sys.orig_argv:
+            from taskmill.local import link
+            def sleep(_):
+                print("asleep")
+                threading.Event().wait()
+            link.time = types.SimpleNamespace(sleep=sleep)
+            link.Link.set = lambda self, event, _: self.invoke("local-scheduler", event)
+    """
+    with running_dev(tmp_path, tick=NO_TICKS, prepare=prepare) as dev:
+        for _ in range(10):
+            dev.submit({"type": "echo", "delay_seconds": 600})
+        wait_until(lambda: dev.output().count("asleep") >= 10, seconds=60)
+        assert dev.run({"type": "echo"})["status"] == "SUCCESS"
+
+
+def test_a_function_that_times_out_is_killed_with_what_it_started(tmp_path):
+    args = ["--function-timeout", 3]
+    with running_dev(tmp_path, handlers=[HANDLERS], tick=NO_TICKS, args=args) as dev:
+        job = dev.run({"type": "spawns", "input": str(tmp_path / "pids")})
+        error = attempts(dev, job)[0]["error"]
+        assert error["code"] == "zombie"
+        assert "timed out after 3.00 seconds" in error["message"]
+        wait_until(lambda: all(map(is_dead, lines(tmp_path / "pids")[0].split())))
+
+
+def test_a_zombie_runs_on_but_holds_no_worker(tmp_path):
+    log = tmp_path / "log"
+    stuck = {"log": str(log), "gate": str(tmp_path / "never")}
+    with running_dev(tmp_path, handlers=[HANDLERS], tick=0.3, args=["--workers", 1]) as dev:
+        job = dev.run({"type": "gated", "input": stuck, "timeout_seconds": 1, "max_attempts": 2})
+        assert [it["error"]["code"] for it in attempts(dev, job)] == ["zombie", "zombie"]
+        assert dev.run({"type": "echo"})["status"] == "SUCCESS"
+        assert [is_dead(line.split()[2]) for line in lines(log)] == [False, False]
+
+
+def source(type, result):
+    return (
+        "from taskmill import handler\nimport words\n\n"
+        f"@handler({json.dumps(type)})\ndef run(task):\n    return {result}\n"
+    )
+
+
+def test_changed_files_are_reloaded(tmp_path):
+    file, neighbour = tmp_path / "app.py", tmp_path / "words.py"
+    file.write_text(source("greet", "words.HELLO"))
+    neighbour.write_text("HELLO = 'hello'")
+    with running_dev(tmp_path, handlers=[file], tick=NO_TICKS) as dev:
+        assert dev.run({"type": "greet"})["result"] == "hello"
+
+        dev.edit(file, source("greet", "words.HELLO.upper()"))
+        assert dev.run({"type": "greet"})["result"] == "HELLO"
+
+        dev.edit(neighbour, "HELLO = 'good day'")
+        assert dev.run({"type": "greet"})["result"] == "GOOD DAY"
+
+        dev.edit(file, source("greet", "("))
+        assert "SyntaxError" in dev.output()
+        # Enough items to need new workers, which must get the last good version too.
+        batch = dev.run({"type": "greet", "items": [0] * 20})
+        assert {task["result"] for task in dev.tasks(batch)} == {"GOOD DAY"}
+
+        dev.edit(file, source("wave", "1"))
+        assert dev.run({"type": "wave"})["result"] == 1
+        wait_until(lambda: dev.request("POST", "/v1/jobs", json={"type": "greet"}).status == 422)

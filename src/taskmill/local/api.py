@@ -53,10 +53,6 @@ class Refusal(Exception):
         self.response = Response(status, sent, json.dumps(document).encode())
 
 
-class _JobStatus(msgspec.Struct):
-    status: Status
-
-
 class Api:
     def __init__(self, routes: Sequence[Route], lambdas: Lambdas) -> None:
         self._lambdas = lambdas
@@ -129,7 +125,7 @@ class Api:
 
 
 def _has_ended(response: Response) -> bool:
-    return msgspec.json.decode(response.body, type=_JobStatus).status.final
+    return Status(json.loads(response.body)["status"]).final
 
 
 def _pattern(path: str) -> re.Pattern[str]:

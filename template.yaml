@@ -219,6 +219,7 @@ Resources:
 
   Api:
     Type: AWS::Serverless::HttpApi
+    DependsOn: Authorizer
     Properties:
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref ApiRateLimit
@@ -227,7 +228,8 @@ Resources:
         DefaultAuthorizer: Key
         Authorizers:
           Key:
-            FunctionArn: !GetAtt Authorizer.Arn
+            # Not !GetAtt, with which `sam local` skips an authorizer whose name is a !Sub.
+            FunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-authorizer
             AuthorizerPayloadFormatVersion: "2.0"
             EnableSimpleResponses: true
             EnableFunctionDefaultPermissions: true

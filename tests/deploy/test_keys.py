@@ -1,7 +1,10 @@
-"""`taskmill keys`, against a CloudFormation stack on moto."""
+"""`taskmill keys`, against a stack whose table and parameters are on moto."""
 
 import json
 import shlex
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs
 
 import pytest
 from click.testing import CliRunner
@@ -17,25 +20,43 @@ from tests.support.aws import fresh_name, running_moto
 pytestmark = pytest.mark.xdist_group("keys")
 
 URL = "https://abc123.execute-api.us-east-1.amazonaws.com"
+OUTPUT = "<member><OutputKey>{}</OutputKey><OutputValue>{}</OutputValue></member>"
+FOUND = """<DescribeStacksResponse><DescribeStacksResult><Stacks>
+<member><Outputs>{}</Outputs></member>
+</Stacks></DescribeStacksResult></DescribeStacksResponse>"""
+ABSENT = "<ErrorResponse><Error><Code>ValidationError</Code></Error></ErrorResponse>"
+
+
+class CloudFormation(BaseHTTPRequestHandler):
+    """DescribeStacks, which moto serves only with many more packages installed."""
+
+    def do_POST(self):
+        query = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        name = query["StackName"][0]
+        values = zip(deployed.OUTPUTS, (URL, name, f"{name}-blobs"), strict=True)
+        outputs = "".join(OUTPUT.format(*it) for it in values)
+        self.send_response(400 if name == "absent" else 200)
+        self.end_headers()
+        self.wfile.write((ABSENT if name == "absent" else FOUND.format(outputs)).encode())
+
+    def log_message(self, *_):
+        pass
 
 
 @pytest.fixture(scope="module")
 def clients():
-    with running_moto() as url, pytest.MonkeyPatch.context() as patch:
+    server = HTTPServer(("127.0.0.1", 0), CloudFormation)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with server, running_moto() as url, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL", url)
+        patch.setenv("AWS_ENDPOINT_URL_CLOUDFORMATION", f"http://127.0.0.1:{server.server_port}")
         yield Clients.emulated(url)
+        server.shutdown()
 
 
 @pytest.fixture
 def name(clients):
-    made = provision.create(clients, fresh_name())
-    values = dict(zip(deployed.OUTPUTS, (URL, made.table, made.bucket), strict=True))
-    body = {
-        "Resources": {"Queue": {"Type": "AWS::SQS::Queue"}},
-        "Outputs": {output: {"Value": value} for output, value in values.items()},
-    }
-    clients.cloudformation.create_stack(StackName=made.stack, TemplateBody=json.dumps(body))
-    return made.stack
+    return provision.create(clients, fresh_name()).stack
 
 
 @pytest.fixture

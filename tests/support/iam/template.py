@@ -83,6 +83,8 @@ class Stack:
                 )
             case {"Fn::If": [condition, yes, no]}:
                 return self.value(yes if self._holds(condition) else no)
+            case {"Fn::And": parts}:
+                return all(map(self.value, parts))
             case {"Fn::Not": [inner]}:
                 return not self.value(inner)
             case {"Fn::Equals": [left, right]}:

@@ -35,14 +35,15 @@ export function childrenOf(steps) {
 
 function layersOf(steps) {
   const children = childrenOf(steps);
-  const byName = new Map(steps.map((step) => [step.name, step]));
+  const ordinals = new Map(steps.map((step, at) => [step.name, at]));
   const waiting = new Map(steps.map((step) => [step.name, step.after.length]));
   const isFreed = (name) => waiting.set(name, waiting.get(name) - 1).get(name) === 0;
   const layers = [];
   for (let layer = steps.filter((step) => !step.after.length); layer.length;) {
     layers.push(layer);
     const freed = layer.flatMap((step) => children.get(step.name).filter(isFreed));
-    layer = freed.map((name) => byName.get(name));
+    const inOrder = freed.map((name) => ordinals.get(name)).sort((a, b) => a - b);
+    layer = inOrder.map((at) => steps[at]);
   }
   return layers;
 }

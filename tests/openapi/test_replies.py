@@ -1,0 +1,95 @@
+"""A real, successful reply of every operation. Random requests seldom reach these."""
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from taskmill.store import tasks
+from tests.support.dev import wait_until
+
+pytestmark = pytest.mark.xdist_group("openapi")
+
+
+def closed(schema):
+    """The description lets later versions add fields. This version must describe all of its own."""
+    if isinstance(schema, list):
+        return [closed(it) for it in schema]
+    if not isinstance(schema, dict):
+        return schema
+    is_record = schema.get("type") == "object" and "properties" in schema
+    inner = {name: closed(it) for name, it in schema.items()}
+    return inner | ({"additionalProperties": False} if is_record else {})
+
+
+class Caller:
+    def __init__(self, dev):
+        self.dev = dev
+        self.document = closed(dev.request("GET", "/openapi.json", key=None).json())
+        paths = self.document["paths"]
+        self.uncalled = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+
+    def __call__(self, route, name="", query="", status=200, **options):
+        method, path = route.split()
+        start, _, rest = path.partition("{")
+        reply = self.dev.request(method, start + name + rest.partition("}")[2] + query, **options)
+        assert reply.status == status, reply.data
+        self.uncalled.discard(route)
+        described = self.document["paths"][path][method.lower()]["responses"][str(status)]
+        if not reply.data:
+            assert "content" not in described
+            return None
+        kind = reply.headers.get_content_type()
+        value = reply.json() if kind.endswith("json") else reply.data.decode()
+        root = described["content"][kind]["schema"] | {"components": self.document["components"]}
+        Draft202012Validator(root).validate(value)
+        return value
+
+
+def test_every_operation_answers_as_described(described_dev):
+    dev, call = described_dev, Caller(described_dev)
+    steps = {
+        "large": {"type": "echo", "input": "x" * 2_200_000},
+        "batch": {"type": "echo", "items": [1, 2]},
+        "ask": {"type": "approval", "after": ["large", "batch"]},
+        "never": {"type": "echo", "after": ["ask"]},
+    }
+    graph = {"name": "described", "labels": {"a": "b"}, "steps": steps}
+    call("POST /v1/jobs", query="?dry_run=true", json=graph)
+    job = call("POST /v1/jobs", status=201, json=graph)["id"]
+    wait_until(lambda: dev.tasks(job, step="ask")[0]["waiting_for"] == "callback")
+    large, item, _, ask, _ = (it["id"] for it in call("GET /v1/jobs/{id}/tasks", job)["tasks"])
+    assert call("GET /v1/tasks")["tasks"]
+    call("POST /v1/jobs/{id}/retry", job, status=409)
+    call("GET /v1/tasks/{id}/result", ask, status=409)
+    with dev.stack() as stack:
+        token = tasks.get_task(stack, ask).callback_token(1)
+    call("POST /v1/callbacks/{token}", token, json={"heartbeat": True}, key=None)
+    call("POST /v1/tasks/{id}/resolve", ask, json={"error": "no"})
+    dev.finish(job)
+
+    assert {"input_url", "result_url"} <= call("GET /v1/tasks/{id}", large).keys()
+    assert call("GET /v1/tasks/{id}", ask)["attempts"][0]["error"]
+    call("GET /v1/tasks/{id}/input", item)
+    call("GET /v1/tasks/{id}/result", item)
+    call("GET /v1/jobs/{id}", job)
+    call("GET /v1/jobs/{id}/steps", job)
+    call("GET /v1/jobs")
+    retry = call("POST /v1/jobs/{id}/retry", job, status=201)["id"]
+    call("POST /v1/jobs/{id}/retry", job)
+    call("POST /v1/jobs/{id}/cancel", retry)
+    call("POST /v1/uploads", status=201)
+
+    call(
+        "PATCH /v1/types/{name}", "approval", json={"backoff": {"factor": 3}, "max_concurrency": 9}
+    )
+    call("GET /v1/types/{name}", "http")
+    call("GET /v1/types")
+    call("PUT /v1/schedules/{name}", "yearly", json={"cron": "0 0 1 1 *", "job": {"type": "echo"}})
+    call("GET /v1/schedules/{name}", "yearly")
+    call("GET /v1/schedules")
+    call("DELETE /v1/schedules/{name}", "yearly", status=204)
+
+    call("GET /v1/status")
+    for route in ("GET /healthz", "GET /openapi.json", "GET /"):
+        call(route, key=None)
+    call("GET /static/{name}", "main.js", key=None)
+    assert call.uncalled == set()

@@ -474,7 +474,8 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-task-http
       CodeUri: functions/
       Handler: handlers.http.app.handle
-      MemorySize: 256
+      # A reply of 10 MB can take 380 MB to parse.
+      MemorySize: 512
       Timeout: 900
       RecursiveLoop: Allow
       Role: !GetAtt HttpRole.Arn

@@ -5,14 +5,18 @@ import json
 import re
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from taskmill.aws import Clients, Resources
 from taskmill.aws.parameters import Parameters
 from tests.deploy import tools
-from tests.deploy.emulator import Emulated, Service
+from tests.deploy.emulator import Emulated, Function, Service
 from tests.support.iam.template import ROOT, Stack
+
+Start = Callable[[Path, dict[str, Any], dict[str, str]], Function]
+"""Makes a function from its built folder, its properties and its environment."""
 
 _NODE = """
 const { handler } = await import(process.argv[1]);
@@ -40,10 +44,10 @@ class NodeFunction:
 
 
 class Cloud:
-    def __init__(self, clients: Clients, resources: Resources, python: str, log: Path) -> None:
-        self.clients, self.resources, self.log = clients, resources, log
+    def __init__(self, clients: Clients, resources: Resources, start: Start) -> None:
+        self.clients, self.resources = clients, resources
         self.lambdas = Service()
-        self._python = python
+        self._start = start
         self._routes: dict[tuple[str, str], tuple[str, bool]] = {}
         self.http_event, self.tick_event, self._sqs_event = (
             json.loads(tools.sam("local", "generate-event", *kind.split()))
@@ -63,7 +67,7 @@ class Cloud:
                 self.lambdas.functions[id] = NodeFunction(properties)
                 continue
             variables = properties["Environment"]["Variables"] | env
-            function = Emulated(self._python, built / id, properties, variables, self.log)
+            function = self._start(built / id, properties, variables)
             self.lambdas.functions[properties["FunctionName"]] = function
         for it in self._real(stack.resources("Lambda::EventInvokeConfig")).values():
             self.lambdas.destinations[it["FunctionName"]] = it.get("DestinationConfig", {})
@@ -120,7 +124,7 @@ class Cloud:
             if job["finished_at"]:
                 return job
             self._deliver_timers()
-        raise AssertionError(f"The job did not end: {job}\n{self.log.read_text()[-5000:]}")
+        raise AssertionError(f"The job did not end: {job}")
 
     def _deliver_timers(self) -> None:
         sqs, url = self.clients.sqs, self.resources.queue_url

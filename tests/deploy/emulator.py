@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import queue
-import signal
 import socket
 import subprocess
 import threading
@@ -15,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Protocol
 
+import psutil
 import urllib3
 
 from tests.support import iam
@@ -49,10 +49,9 @@ class Emulated:
     """One Python function, with nothing to import but its own folder and its layer."""
 
     def __init__(
-        self, python: str, code: Path, properties: dict[str, Any], env: dict[str, str], log: Path
+        self, python: str, code: Path, properties: dict[str, Any], env: dict[str, str]
     ) -> None:
         self.properties = properties
-        self.calls = 0
         self._lock = threading.Lock()
         port, api_port = _free_ports(2)
         self._url = f"http://127.0.0.1:{port}/2015-03-31/functions/function/invocations"
@@ -70,16 +69,12 @@ class Emulated:
             "AWS_LAMBDA_FUNCTION_TIMEOUT": "120",
             "AWS_LAMBDA_LOG_FORMAT": properties["LoggingConfig"]["LogFormat"],
         }
-        with log.open("ab") as output:
-            self._process = subprocess.Popen(
-                command, cwd=code, env=env, stdout=output, stderr=output, start_new_session=True
-            )
+        self._process = subprocess.Popen(command, cwd=code, env=env)
 
     def __call__(self, event: Any) -> tuple[Any, bool]:
         starting = urllib3.Retry(connect=30, read=0, backoff_factor=0.05, backoff_max=1)
         # Two calls at once crash the emulator.
         with self._lock:
-            self.calls += 1
             sent = urllib3.request(
                 "POST", self._url, body=json.dumps(event), retries=starting, timeout=130
             )
@@ -87,12 +82,10 @@ class Emulated:
         return reply, isinstance(reply, dict) and "errorType" in reply
 
     def stop(self) -> None:
-        import psutil
-
         for child in psutil.Process(self._process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 child.kill()
-        self._process.send_signal(signal.SIGKILL)
+        self._process.kill()
         self._process.wait()
 
 

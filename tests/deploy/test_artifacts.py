@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -17,6 +18,7 @@ from taskmill.stack import Settings
 from taskmill.store import api_keys
 from tests.deploy import tools
 from tests.deploy.cloud import Cloud
+from tests.deploy.emulator import Emulated
 from tests.support import iam
 from tests.support.aws import running_moto
 from tests.support.iam import template
@@ -43,7 +45,7 @@ def cloud(stack, built, app, built_app, tmp_path_factory):
         ]
     with running_moto() as url, iam.enforced(folder, roles) as guard:
         clients = aws.Clients.emulated(url)
-        cloud = Cloud(clients, provision.create(clients, "built"), python, folder / "log")
+        cloud = Cloud(clients, provision.create(clients, "built"), partial(Emulated, python))
         env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
         env |= guard | {"AWS_ENDPOINT_URL": url, "AWS_ENDPOINT_URL_LAMBDA": cloud.lambdas.url}
         try:

@@ -1,0 +1,157 @@
+"""Cold starts of the built functions, beside a process that only makes a boto3 DynamoDB client.
+
+    python -m benchmarks.cold_start [--quick] [--built DIR]
+
+Every invocation is a new Python 3.13 process that sees only `sam build`'s output, and jobs run
+through them on moto. The figures are the least CPU time of each: a small Lambda has a fraction of
+a core, so that is what its cold start waits for. Fetching the code and starting the sandbox are
+AWS's part, and are not measured.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sysconfig
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from taskmill import aws
+from taskmill.aws import provision
+from taskmill.layer.build import find_python
+from taskmill.stack import Settings
+from taskmill.store import api_keys
+from tests.deploy import tools
+from tests.deploy.cloud import Cloud
+from tests.support.aws import running_moto
+from tests.support.iam.template import Stack
+
+ENV = {
+    "AWS_ACCESS_KEY_ID": "benchmark",
+    "AWS_SECRET_ACCESS_KEY": "benchmark",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+BASELINE = "import time, boto3; boto3.client('dynamodb'); print(time.process_time())"
+
+FUNCTION = """
+import importlib, json, sys, time, types
+module, _, name = sys.argv[1].rpartition(".")
+handle = getattr(importlib.import_module(module), name)
+from taskmill import runtime
+runtime.current().rows._clients.dynamodb
+ready = time.process_time()
+reply = handle(json.load(sys.stdin), types.SimpleNamespace(aws_request_id="cold"))
+print(json.dumps([reply, ready, time.process_time()]))
+"""
+
+Samples = dict[str, list[tuple[float, float]]]
+
+
+class Cold:
+    """A function that starts anew for each event."""
+
+    def __init__(
+        self, python: str, samples: Samples, code: Path, properties: Any, env: dict[str, str]
+    ) -> None:
+        self.properties = properties
+        self._command = [python, "-S", "-B", "-c", FUNCTION, properties["Handler"]]
+        self._code, self._samples = code, samples
+        self._env = env | {"PYTHONPATH": str(code.parent / "Layer" / "python")}
+
+    def __call__(self, event: Any) -> tuple[Any, bool]:
+        sent = json.dumps(event).encode()
+        output = subprocess.check_output(self._command, input=sent, cwd=self._code, env=self._env)
+        reply, ready, done = json.loads(output.splitlines()[-1])
+        # The registry's question to a handler is no task.
+        if "taskmill" not in event:
+            self._samples[self._code.name].append((ready, done))
+        return reply, False
+
+
+def baseline(python: str, scratch: Path) -> float:
+    """This environment's boto3, which has the layer's version and is pure Python."""
+    env = ENV | {"PYTHONPATH": sysconfig.get_path("purelib"), "PYTHONPYCACHEPREFIX": str(scratch)}
+    return float(subprocess.check_output([python, "-S", "-c", BASELINE], env=env))
+
+
+def run_round(cloud: Cloud, key: str) -> None:
+    # The http step names a host that is not allowed, so it ends before any connection is made.
+    steps = {
+        "echo": {"type": "echo"},
+        "greet": {"type": "greet", "input": {"name": "Ada"}},
+        "http": {"type": "http", "input": {"url": "http://127.0.0.1"}},
+    }
+    status, job = cloud.request("POST", "/v1/jobs", key, {"steps": steps})
+    assert status == 201, job
+    counts = cloud.finish(json.loads(job)["id"], key)["counts"]
+    assert (counts["succeeded"], counts["failed"]) == (2, 1), counts
+    cloud.lambdas.call("cold-monitor", cloud.tick_event)
+
+
+def measure(python: str, built: Path, scratch: Path, rounds: int) -> tuple[float, Samples]:
+    app = scratch / "app"
+    tools.run(Path(sysconfig.get_path("scripts")) / "taskmill", "init", app)
+    tools.sam("build", cwd=app)
+    samples: Samples = defaultdict(list)
+    with running_moto() as url:
+        clients = aws.Clients.emulated(url)
+        resources = provision.create(clients, "cold")
+        key = api_keys.create(aws.build(clients, resources, Settings()), "", "admin")[1]
+        cloud = Cloud(clients, resources, lambda *function: Cold(python, samples, *function))
+        env = ENV | {"AWS_ENDPOINT_URL": url, "AWS_ENDPOINT_URL_LAMBDA": cloud.lambdas.url}
+        cloud.deploy(Stack(), built, env)
+        cloud.deploy(Stack(app / "template.yaml", Core="<stack>"), app / ".aws-sam/build", env)
+        cloud.lambdas.call("cold-scheduler", cloud.tick_event)
+        samples.clear()
+        # The first run writes boto3's bytecode.
+        baselines = [baseline(python, scratch)]
+        for _ in range(rounds):
+            baselines.append(baseline(python, scratch))
+            run_round(cloud, key)
+        cloud.stop()
+    return min(baselines), samples
+
+
+def show(base: float, samples: Samples) -> None:
+    table = Table(
+        "function", title=f"CPU time; boto3 and a DynamoDB client take {base * 1000:.0f} ms"
+    )
+    for heading in ("ready, ms", "ratio", "first event done, ms", "ratio", "target"):
+        table.add_column(heading, justify="right")
+    for name, taken in sorted(samples.items()):
+        ready, done = (min(column) for column in zip(*taken, strict=True))
+        figures = (
+            text for it in (ready, done) for text in (f"{it * 1000:.0f}", f"{it / base:.2f}")
+        )
+        table.add_row(name, *figures, "1.25" if name == "EchoHandler" else "1.60")
+    table.caption = (
+        "Ready: imported, with a DynamoDB client. Greet is the handler of `taskmill init`, "
+        "which has a pydantic model."
+    )
+    Console().print(table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Cold starts of the built functions.")
+    parser.add_argument("--quick", action="store_true", help="two rounds and not seven")
+    parser.add_argument("--built", type=Path, help="the output of an earlier `sam build`")
+    arguments = parser.parse_args()
+    if (python := find_python()) is None:
+        parser.error("this needs Python 3.13")
+    os.environ.update(ENV)
+    with tempfile.TemporaryDirectory() as scratch:
+        built = arguments.built or Path(scratch, "built")
+        if arguments.built is None:
+            tools.run("make", "sam-build", f"SAM_BUILD={built}")
+        show(*measure(python, built.resolve(), Path(scratch), 2 if arguments.quick else 7))
+
+
+if __name__ == "__main__":
+    main()

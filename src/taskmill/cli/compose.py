@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from taskmill.cli import values
+from taskmill.cli import terminal, values
 from taskmill.cli.files import documents, items, sheet, source
 from taskmill.cli.files.cells import Schema
 from taskmill.cli.remote import Command, complete_type, delimiter_option
@@ -20,6 +20,7 @@ from taskmill.model import bounds
 from taskmill.model.problems import nearest, quoted
 
 JOB_OPTIONS = ("name", "labels", "priority", "delay_seconds", "run_at", "webhook")
+LINE = click.IntRange(1, 10_000_000)
 
 
 def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
@@ -58,9 +59,8 @@ OPTIONS = (
         "--encoding", default="utf-8", callback=_encoding, help="Of the items, if not UTF-8."
     ),
     delimiter_option,
-    click.option(
-        "--header-line", type=click.IntRange(1, 10**6), metavar="N", help="CSV: the header's line."
-    ),
+    click.option("--header-line", type=LINE, metavar="N", help="CSV: the header's line."),
+    click.option("--last-line", type=LINE, metavar="N", help="CSV: ignore what follows."),
     click.option("--columns", metavar="A,B,...", help="CSV: the names, if there is no header."),
     click.option("--ragged", is_flag=True, help="CSV: pad short rows, and drop unnamed cells."),
     click.option("--decimal", type=click.Choice([".", ","]), help="CSV: the decimal mark."),
@@ -102,7 +102,7 @@ def composed(
         if flags["input"] is not None:
             step["input"] = values.json_value("--input", flags["input"])
         if flags["items"] is not None:
-            found = _noting_lines(_items(client, step, flags), lines)
+            found = _noting_lines(flags["items"], _items(client, step, flags), lines)
             step["items"] = found if lazily else list(islice(found, bounds.ITEMS + 1))
     try:
         yield job
@@ -154,7 +154,10 @@ def _items(client: Client, step: dict[str, Any], flags: dict[str, Any]) -> items
     return sheet.read(path, layout, Schema(schema, shared if isinstance(shared, dict) else ()))
 
 
-def _noting_lines(numbered: items.Items, lines: "array[int]") -> Iterator[Any]:
+def _noting_lines(path: str, numbered: items.Items, lines: "array[int]") -> Iterator[Any]:
     for line, item in numbered:
         lines.append(line)
         yield item
+    if not lines:
+        # It may be what a failed export left.
+        terminal.note(f"{source.place(path, None)} has no items, so the batch is empty.")

@@ -1,5 +1,7 @@
 """The commands that list, show, cancel and retry jobs."""
 
+from itertools import islice
+
 import click
 
 from taskmill.cli import progress, summary, terminal
@@ -27,7 +29,8 @@ def jobs(
         # The API's own form is NAME:VALUE, and no name holds a colon.
         name, mark, value = text.partition("=" if "=" in text.partition(":")[0] else ":")
         labels[name] = value if mark else None
-    found = client.jobs(status=status, labels=labels, limit=limit or None)
+    every = client.jobs(status=status, labels=labels, limit=limit + 1 if limit else None)
+    found = islice(every, limit or None)
     if as_json:
         terminal.print_json_list(found)
         return
@@ -43,6 +46,8 @@ def jobs(
         for job in found
     )
     terminal.print_table(("JOB", "STATUS", "CREATED", "TASKS", "NAME", "LABELS"), rows, "No jobs.")
+    if next(every, None):
+        terminal.note("There are more. To list them all, pass --limit 0.")
 
 
 @click.command()

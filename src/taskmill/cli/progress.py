@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from taskmill.cli import summary, terminal
-from taskmill.client import Client, Job
+from taskmill.client import Client, Job, Unavailable
 
 REDRAW_SECONDS = 0.5
 LINE_SECONDS = 5
@@ -58,6 +58,9 @@ def wait(client: Client, job_id: str, timeout: float | None, *, quiet: bool) -> 
         pass
     except KeyboardInterrupt:
         terminal.note(f"The job runs on. To stop it: taskmill cancel {job_id}")
+        raise
+    except Unavailable:
+        terminal.note(f"To go on following the job: taskmill watch {job_id}")
         raise
     return job
 

@@ -16,6 +16,7 @@ from taskmill.client import batches
 from taskmill.client.documents import Health, Job, Plan, Schedule, Step, TaskRecord, TaskType
 from taskmill.client.errors import Invalid, NotFound, Unavailable
 from taskmill.client.transport import Transport
+from taskmill.model.problems import nearest, quoted
 
 Id = str | Mapping[str, Any]
 """A job or a task, or its id."""
@@ -149,10 +150,14 @@ class Client:
         limit: int | None = None,
     ) -> Iterator[TaskRecord]:
         """In the order of the job's steps, and a batch in item order."""
-        found = self._pages(
-            f"/v1/jobs/{_part(job)}/tasks", "tasks", limit, step=step, status=status
-        )
-        return (TaskRecord(task, self) for task in found)
+        path, task = f"/v1/jobs/{_part(job)}/tasks", None
+        for task in self._pages(path, "tasks", limit, step=step, status=status):
+            yield TaskRecord(task, self)
+        # A misspelt step would otherwise pass for one with no such tasks.
+        if task is None and step is not None:
+            names = [known.name for known in self.steps(job)]
+            if step not in names:
+                raise NotFound(f"The job has no step {quoted(step)}.{nearest(step, names)}", 404)
 
     def cancel(self, job: Id) -> Job:
         return Job(self._transport.call("POST", f"/v1/jobs/{_part(job)}/cancel"), self)

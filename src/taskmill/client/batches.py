@@ -36,6 +36,8 @@ def spool(items: Iterable[Any], files: ExitStack) -> Lines:
         except Invalid as error:
             raise Invalid(f"items.{count - 1}: {error}") from None
         size += len(line)
+        if len(line) > bounds.BODY_BYTES:
+            raise Invalid(f"items.{count - 1}: it has more than 4 MB, the limit for an item.", 413)
         if count > bounds.ITEMS:
             raise Invalid(f"A step can have {bounds.ITEMS:,} items. Split these over several.", 422)
         if size > bounds.UPLOAD_BYTES:

@@ -258,6 +258,8 @@ class _Results(Mapping[str, Any]):
         self._loaded: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self._steps:
+            raise KeyError(f"{name!r} is no step with a result. See the job's errors.")
         if name not in self._loaded:
             self._loaded[name] = self._load(self._steps[name])
         return self._loaded[name]

@@ -2,11 +2,10 @@
 
 import json
 import random
-import time
 from collections.abc import Mapping
+from time import sleep
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlencode, urljoin, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3 import exceptions
@@ -120,9 +119,7 @@ class Transport:
         self, method: str, url: str, headers: dict[str, str], body: bytes | IO[bytes] | None
     ) -> Reply:
         """One exchange. Raises urllib3's errors."""
-        host = urlsplit(url).hostname or ""
-        proxy = None if host in LOOPBACK else getproxies().get(url.partition(":")[0])
-        proxy = None if proxy and proxy_bypass(host) else proxy
+        proxy = _proxy_for(url)
         if proxy not in self._pools:
             self._pools[proxy] = _through(proxy) if proxy else urllib3.PoolManager(maxsize=32)
         # urllib3 sends under the timeout for connecting, which is too short for a large body.
@@ -166,7 +163,7 @@ class Transport:
                     return reply
                 after = reply.headers.get("Retry-After", "")
                 asked = min(int(after), LONGEST_RETRY_AFTER) if after.isdecimal() else 0
-            time.sleep(max(asked, pause * random.uniform(0.5, 1)))
+            sleep(max(asked, pause * random.uniform(0.5, 1)))
             left, pause = left - 1, min(pause * 2, LONGEST_PAUSE)
 
     def _silence(self, url: str, error: exceptions.HTTPError) -> str:
@@ -192,6 +189,18 @@ class Transport:
         if 300 <= reply.status < 400:
             detail += " Set TASKMILL_URL to the address that it redirects to."
         return errors.for_status(reply.status, detail)
+
+
+def _proxy_for(url: str) -> str | None:
+    """As HTTPS_PROXY and NO_PROXY say."""
+    parts = urlsplit(url)
+    if parts.hostname in LOOPBACK:
+        return None
+    # Imported late: it is slow to load, and a local stack has no use for it.
+    from urllib.request import getproxies, proxy_bypass
+
+    proxy = getproxies().get(parts.scheme)
+    return None if proxy and proxy_bypass(parts.hostname or "") else proxy
 
 
 def _through(proxy: str) -> urllib3.ProxyManager:

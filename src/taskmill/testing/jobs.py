@@ -60,12 +60,11 @@ def _by_type(handlers: Handlers) -> dict[str, Handler]:
             type: given if isinstance(given, Handler) else Handler(type, given, {})
             for type, given in handlers.items()
         }
+    listed: Any = handlers if isinstance(handlers, Iterable) else [handlers]
     if isinstance(handlers, ModuleType):
-        return _by_type(loader.handlers_in(handlers).values())
-    if not isinstance(handlers, Iterable):
-        return _by_type([handlers])
+        listed = loader.handlers_in(handlers).values()
     found: dict[str, Handler] = {}
-    for given in handlers:
+    for given in listed:
         if not isinstance(given, Handler):
             raise TypeError(f'{given!r} has no @handler. Add one, or pass {{"TYPE": function}}.')
         if found.setdefault(given.type, given) is not given:

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
 from taskmill import jsontext
-from taskmill.cli.files.source import BadFile, opened
+from taskmill.cli.files.source import BadFile, opened, repeated
 from taskmill.model import bounds
-from taskmill.model.problems import quoted
 
 FILE_BYTES = 100 * bounds.MB
 """Above a request's limit, as a job's `items` are uploaded. The file is held in memory."""
+
+# Python's parser gives no place for a NaN, and passes over a repeated key.
+_TOKEN = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?|[{}]|(?P<word>NaN|Infinity)')
 
 
 def read(path: str) -> Any:
@@ -40,19 +41,29 @@ def read(path: str) -> Any:
 
 
 def _json(path: str, text: str) -> Any:
-    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-        if len(dict(pairs)) < len(pairs):
-            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
-            raise BadFile(path, None, f"an object has the key {quoted(name)} twice.")
-
     try:
         value = jsontext.parse(text, bounds.DEPTH)
     except json.JSONDecodeError:
         raise
     except ValueError as error:
-        raise not_json(path, None, error) from None
-    json.loads(text, object_pairs_hook=refuse_repeats)
+        word = next((token for token in _TOKEN.finditer(text) if token["word"]), None)
+        raise not_json(path, word and _line(word), error) from None
+    objects: list[set[str]] = []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            objects.append(set())
+        elif token[0] == "}":
+            objects.pop()
+        elif token["colon"]:
+            name = json.loads(token["text"]) if "\\" in token["text"] else token["text"][1:-1]
+            if name in objects[-1]:
+                raise repeated(path, _line(token), name)
+            objects[-1].add(name)
     return value
+
+
+def _line(token: re.Match[str]) -> int:
+    return token.string.count("\n", 0, token.start()) + 1
 
 
 def not_json(path: str, line: int | None, error: ValueError, fix: str = "") -> BadFile:

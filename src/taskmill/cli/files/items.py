@@ -11,6 +11,7 @@ from taskmill.cli.files import source
 from taskmill.cli.files.documents import not_json
 from taskmill.cli.files.source import BadFile
 from taskmill.model import bounds
+from taskmill.model.problems import quoted
 
 Items = Iterator[tuple[int, Any]]
 
@@ -44,7 +45,10 @@ def of_json_list(path: str, encoding: str) -> Items:
     window = _Window(source.lines(path, encoding, PIECE))
     not_a_list = "If the file has one item on each line, pass --format jsonl."
     if not window.take("["):
-        raise BadFile(path, window.line, f"the items must be a JSON list. {not_a_list}")
+        found = f"starts with {quoted(window.peek())}" if window.peek() else "is empty"
+        raise BadFile(
+            path, window.line, f"the items must be a list, and this {found}. {not_a_list}"
+        )
     more = not window.take("]")
     while more:
         try:
@@ -120,6 +124,8 @@ class _Window:
     def _widen(self) -> bool:
         """At least doubles what is left, so that a long value is scanned only a few times."""
         parts = [self._text[self.at :]]
+        if len(parts[0]) > source.LONGEST_ITEM:
+            raise ValueError(source.TOO_LONG)
         wanted = max(PIECE, len(parts[0]))
         while wanted > 0 and (piece := next(self._pieces, None)):
             parts.append(piece)

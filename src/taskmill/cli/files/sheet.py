@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from taskmill.cli.files import source
 from taskmill.cli.files.cells import Schema
 from taskmill.cli.files.items import Items
 from taskmill.cli.files.source import BadFile
-from taskmill.model import bounds
 from taskmill.model.problems import quoted
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
 SAMPLE_LINES = 200
+TOTAL = re.compile(r"\s*(grand total|totals?|sum|summe|gesamt)\s*:?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Layout:
     encoding: str = "utf-8"
     delimiter: str | None = None
     header_line: int | None = None
+    last_line: int | None = None
     columns: str | None = None
     ragged: bool = False
     decimal: str | None = None
@@ -38,13 +39,13 @@ class Row(NamedTuple):
 
 
 def read(path: str, layout: Layout, schema: Schema) -> Items:
-    csv.field_size_limit(bounds.RESULT_BYTES)
+    csv.field_size_limit(source.LONGEST_ITEM)
     lines, first = source.lines(path, layout.encoding), layout.header_line or 1
     head = list(islice(lines, 1))
     delimiter = layout.delimiter
     if head and (hint := re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', head[0], re.IGNORECASE)):
         delimiter, first = delimiter or hint[1], max(first, 2)
-    lines = islice(chain(head, lines), first - 1, None)
+    lines = islice(chain(head, lines), first - 1, layout.last_line)
     while (line := next(lines, "")) and not line.strip(' ,;\t\r\n"'):
         first += 1
     sample = [line, *islice(lines, SAMPLE_LINES)]
@@ -65,7 +66,7 @@ def read(path: str, layout: Layout, schema: Schema) -> Items:
             raise BadFile(path, header.line, f"{cause} with --columns and --header-line.")
 
     readers = [schema.reader(name, layout.decimal, delimiter) for name in names]
-    for line_number, cells in rows:
+    for line_number, cells in rows if layout.last_line else _refusing_total(path, rows):
         if len(names) > 1 and [cell.strip("\ufeff") for cell in cells] == header.cells:
             # Exports that were joined repeat their header.
             continue
@@ -156,6 +157,21 @@ def _check_is_header(path: str, header: Row, rows: list[Row]) -> None:
             f"this has only numbers. If it is the header, pass --header-line {header.line}. "
             "If the file has none, name its columns with --columns.",
         )
+
+
+def _refusing_total(path: str, rows: Iterator[Row]) -> Iterator[Row]:
+    """A last row that adds up the others would become a task like them."""
+    for row, following in pairwise(chain(rows, [None])):
+        assert row is not None
+        label, *values = filter(str.strip, row.cells)
+        if following is None and values and TOTAL.fullmatch(label):
+            raise BadFile(
+                path,
+                row.line,
+                f"if this row adds up the others, leave it out with --last-line {row.line - 1}. "
+                f"If it is an item, pass --last-line {row.line}.",
+            )
+        yield row
 
 
 def _check_fits(path: str, row: Row, names: list[str], header_line: int) -> None:

@@ -10,6 +10,14 @@ from typing import BinaryIO
 
 import click
 
+from taskmill.model import bounds
+from taskmill.model.problems import quoted
+
+LONGEST_ITEM = 6 * bounds.BODY_BYTES
+"""In characters. Escapes can make an item in a file six times as long as it is when sent."""
+
+TOO_LONG = "an item can have 4 MB, and this one has more"
+
 # An undecodable byte, or the NUL that UTF-16 has beside every ASCII character.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
@@ -22,6 +30,10 @@ class BadFile(click.ClickException):
 def place(path: str, line: int | None) -> str:
     name = "standard input" if path == "-" else path
     return f"{name}, line {line}" if line else name
+
+
+def repeated(path: str, line: int, key: str) -> BadFile:
+    return BadFile(path, line, f"the key {quoted(key)} is here for the second time.")
 
 
 @contextmanager
@@ -37,14 +49,17 @@ def opened(path: str) -> Iterator[BinaryIO]:
         yield file
 
 
-def lines(path: str, encoding: str, longest: int = -1) -> Iterator[str]:
-    """Each line with its own ending, in pieces if it has more than `longest` characters."""
+def lines(path: str, encoding: str, piece: int | None = None) -> Iterator[str]:
+    """Each line with its own ending. Given `piece`, a longer line comes in parts of that size."""
+    longest = piece or LONGEST_ITEM + 1
     with opened(path) as file:
         text = io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="")
-        number = 1
+        number, line = 1, ""
         try:
-            line = text.readline(longest).removeprefix("\ufeff")
+            line = text.readline(longest + 1).removeprefix("\ufeff")
             while line and not _NOT_TEXT.search(line):
+                if len(line) > LONGEST_ITEM:
+                    raise BadFile(path, number, f"{TOO_LONG}.")
                 yield line
                 number += line[-1] in "\r\n"
                 line = text.readline(longest)
@@ -52,9 +67,10 @@ def lines(path: str, encoding: str, longest: int = -1) -> Iterator[str]:
                 return
         except UnicodeError:
             pass
+        cause = "has a NUL, and so is" if "\0" in line else "is"
         raise BadFile(
             path,
             number,
-            f"this is not {encoding} text. Name the file's encoding with --encoding: Excel's "
+            f"this {cause} not {encoding} text. Name the file's encoding with --encoding: Excel's "
             '"CSV" is usually cp1252, and its "Unicode Text" is utf-16.',
         )

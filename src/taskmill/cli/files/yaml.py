@@ -8,7 +8,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from taskmill.cli.files.source import BadFile
+from taskmill.cli.files.source import BadFile, repeated
 from taskmill.model import bounds
 from taskmill.model.problems import quoted
 
@@ -23,6 +23,11 @@ SCALARS = {
 }
 """In the order in which they are tried. So `no`, `12:30` and dates are text."""
 
+UNSEEN = {
+    "\u00a0": " There is a no-break space here, which YAML does not take for a space.",
+    "\t": " Indent with spaces, not tabs.",
+}
+
 
 class Anchored(NamedTuple):
     value: Any
@@ -35,9 +40,11 @@ def parse(path: str, text: str) -> Any:
     except MarkedYAMLError as error:
         cause = ", ".join(filter(None, (error.context, error.problem)))
         # An open quote or bracket is noticed far from where it is.
-        opened = error.context_mark if "end" in str(error.problem).split()[-1] else None
+        opened = error.context_mark if re.search("end of stream|stream end", cause) else None
         line = (opened or error.problem_mark).line + 1
-        raise BadFile(path, line, f"this is not YAML: {cause}.") from None
+        near = "".join(text.split("\n")[max(line - 2, 0) : line])
+        hint = next((hint for mark, hint in UNSEEN.items() if mark in near), "")
+        raise BadFile(path, line, f"this is not YAML: {cause}.{hint}") from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise BadFile(path, line, f"this is not YAML: {error.reason}.") from None
@@ -105,7 +112,7 @@ class _Builder:
             if not isinstance(key, events.ScalarEvent):
                 raise self._fault(key, "a key must be text. If this is text, quote it.")
             if key.value in own:
-                raise self._fault(key, f"the key {quoted(key.value)} is here for the second time.")
+                raise repeated(self._path, key.start_mark.line + 1, key.value)
             self._size += len(key.value)
             if key.anchor is not None:
                 self._anchors[key.anchor] = Anchored(key.value, len(key.value))

@@ -4,9 +4,13 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from taskmill.store import tasks
-from tests.support.dev import wait_until
+from tests.support.dev import BACKENDS, running_dev, wait_until
 
-pytestmark = pytest.mark.xdist_group("openapi")
+
+@pytest.fixture(params=BACKENDS)
+def dev(request, tmp_path):
+    with running_dev(tmp_path, backend=request.param, tick=60) as dev:
+        yield dev
 
 
 def closed(schema):
@@ -44,8 +48,8 @@ class Caller:
         return value
 
 
-def test_every_operation_answers_as_described(described_dev):
-    dev, call = described_dev, Caller(described_dev)
+def test_every_operation_answers_as_described(dev):
+    call = Caller(dev)
     steps = {
         "large": {"type": "echo", "input": "x" * 2_200_000},
         "batch": {"type": "echo", "items": [1, 2]},

@@ -28,8 +28,10 @@ def problem(description: str) -> Schema:
 
 
 def parameter(name: str, description: str, schema: Schema = TEXT, place: str = "query") -> Schema:
-    required = place == "path"
-    where = {"name": name, "in": place, "required": required}
+    where: Schema = {"name": name, "in": place, "required": place == "path"}
+    if place == "query":
+        # An empty value counts as none.
+        where["allowEmptyValue"] = True
     return where | {"description": description, "schema": schema}
 
 

@@ -56,7 +56,8 @@ JOBS = [
             201: returns("The new job.", ref("Job")),
         },
         [
-            parameter("dry_run", "Check the job and store nothing.", FLAG),
+            parameter("dry_run", "Check the job and store nothing.", FLAG)
+            | {"allowEmptyValue": False},
             _repeat("A repeat with the same key and the same JSON gets the same job."),
         ],
         ("JobDocument", ECHO),

@@ -76,6 +76,7 @@ SCHEMAS: dict[str, Schema] = {
             "id": TEXT,
             "status": ref("Status"),
             "name": maybe(TEXT),
+            "type": about("Of a job of one step.", maybe(TEXT)),
             "labels": {"type": "object", "additionalProperties": TEXT},
             "created_at": TIME,
             "run_at": maybe(TIME),

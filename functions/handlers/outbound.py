@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from http.client import HTTPException, InvalidURL
+from http.client import HTTPException, HTTPResponse, InvalidURL
 from typing import NamedTuple
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
@@ -48,6 +48,16 @@ class Reply(NamedTuple):
         return 200 <= self.status < 300
 
 
+class _FinalResponse(HTTPResponse):
+    """The standard library passes over 100, but takes 102 or 103 for the answer."""
+
+    def begin(self) -> None:
+        super().begin()
+        while self.status < 200:
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
+
+
 def allowed(url: str) -> Url:
     try:
         return hosts.allowed(url, runtime.current().settings.allowed_hosts)
@@ -79,7 +89,7 @@ def send(
     try:
         with closing(_connection(url, min(seconds, CONNECT_SECONDS))) as connection:
             connection.connect()
-            connection.timeout = seconds
+            connection.timeout, connection.response_class = seconds, _FinalResponse
             with _cut_off(connection.sock, deadline):
                 connection.request(
                     method, url.request_uri, body, {**defaults, **headers}, preload_content=False

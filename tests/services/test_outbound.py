@@ -85,9 +85,9 @@ def test_https_sends_nothing_if_the_certificate_is_for_another_name(trusted):
         endless(b"HTTP/1.1 200 OK\r\nContent-Length: 900000\r\n\r\n", b"x", 0.05),
         endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x", 0.05),
         endless(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", b"1\r\nx\r\n", 0.05),
-        endless(b"", b"HTTP/1.1 100 Continue\r\n\r\n", 0.05),
+        endless(b"", b"HTTP/1.1 102 Processing\r\n\r\n", 0.05),
     ],
-    ids=["silence", "headers", "body", "body of no length", "chunks", "continues"],
+    ids=["silence", "headers", "body", "body of no length", "chunks", "interim replies"],
 )
 def test_a_slow_reply_is_cut_off(service, answer):
     with pytest.raises(outbound.RequestFailed, match=r"took over 0\.3 seconds"):
@@ -175,3 +175,9 @@ def test_a_line_break_in_the_path_adds_no_header(service):
     send(f"{endpoint.url}é HTTP/1.1\r\nX-Added: 1?a=b c#fragment")
     assert endpoint.request().target.endswith("/%C3%A9%20HTTP/1.1%0D%0AX-Added:%201?a=b%20c")
     assert "X-Added" not in endpoint.request().headers
+
+
+def test_interim_replies_are_passed_over(service):
+    interim = b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
+    answer = send(service.answering(raw(interim + b"HTTP/1.1 201 Created\r\n\r\ndone")).url)
+    assert (answer.status, answer.headers, answer.body) == (201, {}, b"done")

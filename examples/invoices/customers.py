@@ -4,4 +4,4 @@ import sys
 
 print("tenant,customer,cents")
 for number in range(1, int(sys.argv[1]) + 1):
-    print(f"tenant-{number % 7},{number:05},{1000 + number % 50 * 100}")
+    print(f"tenant-{number // 10},{number:05},{1000 + number % 50 * 100}")

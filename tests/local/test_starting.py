@@ -42,7 +42,7 @@ def handler(type, name="run", options=""):
         (["x = 1"], r"0\.py has no function with @handler"),
         ([handler("a"), handler("a", "again")], r'type "a": run in .*0\.py, and again in .*1\.py'),
         ([handler("echo")], r'0\.py: run: the type "echo" is built in'),
-        ([handler("a", options=", max_attempts=0")], r'Type "a": .*max_attempts'),
+        ([handler("a", options=", max_attempts=0")], r'Type "a" is refused: .*max_attempts'),
     ],
     ids=["import error", "crash", "no handler", "one type twice", "built-in type", "bad option"],
 )

@@ -104,15 +104,36 @@ def test_a_zombie_runs_on_but_holds_no_worker(tmp_path):
         assert [is_dead(line.split()[2]) for line in lines(log)] == [False, False]
 
 
+def test_a_queued_event_meets_the_reloaded_code_and_a_plain_one_may_wait(tmp_path):
+    file, log, gate = tmp_path / "app.py", tmp_path / "log", tmp_path / "gate"
+    text = "from taskmill import handler\nversion = handler('version')(lambda _: {})\n"
+    file.write_text(text.format(1))
+    args = ["--workers", 1, "--plain", f"double={HANDLERS}:double"]
+    with running_dev(tmp_path, handlers=[HANDLERS, file], tick=0.5, args=args) as dev:
+        dev.submit({"type": "gated", "input": {"log": str(log), "gate": str(gate)}})
+        wait_until(lambda: lines(log))
+        queued = dev.submit({"type": "version"})
+        wait_until(lambda: dev.tasks(queued, status="PROGRESS"))
+        dev.edit(file, text.format(22))
+        plain = dev.submit({"type": "double", "input": 1, "timeout_seconds": 2, "max_attempts": 1})
+        # For longer than three ticks and its timeout.
+        assert dev.get(f"/v1/jobs/{plain['id']}?wait=5")["status"] == "PROGRESS"
+        gate.touch()
+        assert dev.finish(queued)["result"] == 22
+        assert dev.finish(plain)["status"] == "SUCCESS"
+
+
 def source(type, result):
     return (
-        "from taskmill import handler\nimport words\n\n"
+        "from taskmill import handler\nfrom . import words\n\n"
         f"@handler({json.dumps(type)})\ndef run(task):\n    return {result}\n"
     )
 
 
 def test_changed_files_are_reloaded(tmp_path):
-    file, neighbour = tmp_path / "app.py", tmp_path / "words.py"
+    (package := tmp_path / "code/greetings").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    file, neighbour = package / "app.py", package / "words.py"
     file.write_text(source("greet", "words.HELLO"))
     neighbour.write_text("HELLO = 'hello'")
     with running_dev(tmp_path, handlers=[file], tick=NO_TICKS) as dev:

@@ -76,7 +76,7 @@ def _count(client: Client, files: Sequence[Path]) -> Any:
     job = _watch(client, job, tasks + 1)
     if job.status != "SUCCESS":
         failed = next(client.tasks(job, status="FAILURE"))
-        raise click.ClickException(f"The step {failed.step} failed: {failed.error.message}")
+        raise click.ClickException(f"The step {failed.step} failed: {failed['error']['message']}")
     victim = list(client.tasks(job, step="count", limit=doomed + 1))[doomed]
     click.echo(f"\nWhat became of {safe(files[doomed].name)}:")
     for number, attempt in enumerate(client.task(victim).attempts, 1):

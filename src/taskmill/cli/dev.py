@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 DEFAULT_DATA = Path(".taskmill")
 SECRET_VARIABLE = "TASKMILL_SECRET_"
 
+OPEN_FILES = 4096
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -181,6 +183,7 @@ def dev(
         webhook_secret=webhook_secret,
         secrets=_secrets(secret),
     )
+    _allow_many_connections()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), running(options) as stack:
@@ -188,6 +191,14 @@ def dev(
             stack.watch()
     except DevError as error:
         raise click.ClickException(str(error).rstrip()) from None
+
+
+def _allow_many_connections() -> None:
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, OPEN_FILES), hard))
 
 
 def _secrets(given: tuple[str, ...]) -> dict[str, str]:

@@ -20,7 +20,7 @@ VERDICT_SECONDS = 1
 """How long the authorizer's consent to a key is remembered."""
 
 LONGEST_WAIT = 25
-LOOK_SECONDS = 2
+LOOK_SECONDS = 5
 """A waiting client's job is read this often, as a worker may die before it tells of the end."""
 
 
@@ -95,7 +95,7 @@ class Api:
         verdict = self._call(self._lambdas.roles["Authorizer"].name, question)
         if not verdict["isAuthorized"]:
             raise Refusal(403, "The key is unknown or revoked, or does not follow the word Bearer.")
-        context = verdict["context"]
+        context = dict(verdict["context"])
         self._verdicts[identity] = (now + VERDICT_SECONDS, context)
         return context
 

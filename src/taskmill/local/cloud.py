@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from moto.core import DEFAULT_ACCOUNT_ID
+from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.moto_server.werkzeug_app import create_backend_app
 from moto.sqs.models import sqs_backends
 from werkzeug import Request, Response
@@ -78,7 +78,7 @@ class Cloud:
         with self._lock:
             while messages := backend.receive_message(queue, 10, 0, 60):
                 for message in messages:
-                    backend.delete_message(queue, message.receipt_handle)
+                    backend.delete_message(queue, str(message.receipt_handle))
                     self._lambdas.deliver(message.body)
 
     def _serve(self, environ: "WSGIEnvironment", start: "StartResponse") -> Iterable[bytes]:

@@ -15,7 +15,6 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 
 from taskmill.local import console, template
 from taskmill.local.api import Api
-from taskmill.local.blobs import FolderBlobs
 from taskmill.local.folder import DataFolder
 from taskmill.local.handlers import HandlerFiles, Plain
 from taskmill.local.lambdas import Lambdas
@@ -83,7 +82,9 @@ class Dev:
         # Before anything slow, as the nursery has imports to do.
         self._processes = Processes([self._folder.lock], options.output)
         cleanup.callback(self._processes.close)
-        self._lambdas = Lambdas(template.read(), self._processes, options.workers)
+        self._lambdas = Lambdas(
+            template.read(), self._processes, options.workers, options.tick_seconds
+        )
         cleanup.callback(self._lambdas.close)
 
         self._rows: SqliteRows | None = None
@@ -98,7 +99,8 @@ class Dev:
         self._files = HandlerFiles(
             options.handlers, options.plain, options.function_timeout_seconds
         )
-        self._deploy(at_start=True)
+        if refusals := self._deploy(at_start=True):
+            raise DevError("\n".join(refusals))
         self._chore("set_key", self.api_key)
         self._chore("recover", started_at)
         self._serve(cleanup)
@@ -113,8 +115,8 @@ class Dev:
             time.sleep(WATCH_SECONDS)
             if self._files.has_changed():
                 try:
-                    self._deploy(at_start=False)
-                    console.say(f"Reloaded. Types: {', '.join(self.types)}")
+                    refusals = self._deploy(at_start=False)
+                    console.say("\n".join([f"Reloaded. Types: {', '.join(self.types)}", *refusals]))
                 except DevError as error:
                     console.say(f"Not reloaded. {error}")
         raise DevError("The process that starts the workers has died.")
@@ -142,13 +144,14 @@ class Dev:
             emulated=self.cloud.start(secrets) if self.cloud else None,
         )
 
-    def _deploy(self, *, at_start: bool) -> None:
+    def _deploy(self, *, at_start: bool) -> list[str]:
+        """Returns what is wrong with each type that was refused."""
         self._lambdas.deploy(self._files.load(self._lambdas, at_start=at_start))
         if self.cloud:
             self.cloud.declare(self._lambdas.types)
         scheduler = self._lambdas.roles["Scheduler"].name
-        if errors := self._chore("register_types", None, scheduler):
-            raise DevError("\n".join(f'Type "{name}": {it}' for name, it in errors.items()))
+        errors = self._chore("register_types", None, scheduler)
+        return [f'Type "{name}" is refused: {it}' for name, it in errors.items()]
 
     def _chore(self, name: str, event: object, function: str = "") -> Any:
         """Under no function's name, it acts as the operator."""
@@ -162,7 +165,7 @@ class Dev:
     def _serve(self, cleanup: ExitStack) -> None:
         setup, lambdas, server = self._setup, self._lambdas, self._server
         server.api = Api(template.read().routes, lambdas)
-        server.blobs = setup.blobs and FolderBlobs(setup.blobs, self.url, setup.signing_key)
+        server.blobs = setup.folder_blobs()
         _in_background(lambda: server.serve_forever(0.1))
         cleanup.callback(server.shutdown)
         lambdas.timers.every(setup.settings.tick_seconds, lambda: lambdas.tick("Scheduler"))

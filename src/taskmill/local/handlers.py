@@ -1,8 +1,8 @@
 """The user's handler files: which types they hold, and whether they have changed."""
 
-import hashlib
 import json
 import re
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,7 +67,7 @@ class HandlerFiles:
     def _functions(
         self, found: Mapping[str, Any], sources: dict[str, bytes]
     ) -> dict[str, Function]:
-        revision = hashlib.sha256(repr((self._loaded, self._timeout_seconds)).encode()).hexdigest()
+        revision = str(uuid.uuid4())
         functions: dict[str, Function] = {}
 
         def add(type: str, file: str, name: str, *, plain: bool) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import threading
+import time
+import uuid
 from collections import deque
 from multiprocessing.connection import Connection
 from typing import Any
@@ -18,11 +20,17 @@ from taskmill.local.protocol import Function, Reply, Says
 from taskmill.local.template import Template
 from taskmill.local.timers import Timers
 from taskmill.local.waiting import Waiting
+from taskmill.model import events
 from taskmill.model.events import Dispatch, Look, Wake
-from taskmill.version import __version__
+from taskmill.model.jobs import ID_LENGTH
 
 ROLE_WORKERS = {"Authorizer": 2, "Gateway": 4, "Generator": 4, "Scheduler": 3, "Monitor": 2}
 """Each role has a pool of its own, so that none can starve another."""
+
+PLAIN_EVENT_TICKS = 2
+"""A plain function's MaximumEventAge: its event must not wait until its task is a zombie."""
+
+MONITOR_RETRIES = 2
 
 TICK = json.dumps({"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}).encode()
 
@@ -31,32 +39,33 @@ _decode_dispatch = msgspec.json.Decoder(Dispatch).decode
 
 
 class Lambdas:
-    def __init__(self, template: Template, processes: Processes, workers: int) -> None:
+    def __init__(
+        self, template: Template, processes: Processes, workers: int, tick_seconds: float
+    ) -> None:
         self._output = processes.output
+        self._plain_seconds = PLAIN_EVENT_TICKS * tick_seconds
         self.timers = Timers()
         self.waiting = Waiting()
+        revision = str(uuid.uuid4())
         self._own = {
-            it.name: Function(it.name, it.handler, it.timeout_seconds, __version__)
+            it.name: Function(it.name, it.handler, it.timeout_seconds, revision)
             for it in template.functions.values()
         }
         self._own_types = template.types
         self.functions = self._own
         self.types = template.types
         self.roles = {role: self._own[template.functions[role].name] for role in ROLE_WORKERS}
-        self._scheduler = self.roles["Scheduler"]
+        self._scheduler, self._monitor = self.roles["Scheduler"], self.roles["Monitor"]
         self._pools = {
-            self.roles[role].name: Pool(processes, size, self._answer)
+            self.roles[role].name: Pool(processes, size, self._answer, _merged, is_elastic=True)
             for role, size in ROLE_WORKERS.items()
         }
-        self._pools[self._scheduler.name] = Pool(
-            processes, ROLE_WORKERS["Scheduler"], self._answer, take=_merged, excuses_sleep=True
-        )
-        self._handlers = Pool(processes, workers, self._answer)
-        self._callers = Pool(processes, 2, self._answer)
-        """For handlers' code that someone waits for, however busy the handlers are."""
+        self._handlers = Pool(processes, workers, self._answer, self._updated)
+        self._callers = Pool(processes, 1, self._answer, deque.popleft, is_elastic=True)
+        """For the chores, and for handlers' code that someone waits for."""
         self._all = [*self._pools.values(), self._handlers, self._callers]
         self._ticking: set[str] = set()
-        self.timers.every(0.2, lambda: [pool.kill_overdue() for pool in self._all])
+        self.timers.every(0.2, self._check_times)
 
     def deploy(self, handlers: dict[str, Function]) -> None:
         """Serve these functions, by type, in place of those that were deployed before."""
@@ -74,12 +83,16 @@ class Lambdas:
         """Queue an event. One for a function that has just been removed is lost, as on Lambda."""
         if name == self._scheduler.name:
             wake = _decode_wake(event)
-            lane = _job_of(wake)
-            self._pools[name].submit(Invocation(self._scheduler, event, self._report, lane, wake))
-        elif name in self._pools:
-            self._pools[name].submit(Invocation(self._own[name], event, self._report))
+            lane, merges = _lane(wake)
+            subject = wake if merges else None
+            self._pools[name].submit(
+                Invocation(self._scheduler, event, self._report, lane, subject)
+            )
+        elif name == self._monitor.name:
+            self._tell_monitor(event)
         elif (function := self.functions.get(name)) and function.plain:
-            self._handlers.submit(Invocation(function, event, self._send_on, name))
+            expiry = time.monotonic() + self._plain_seconds
+            self._handlers.submit(Invocation(function, event, self._send_on, name, None, expiry))
         elif function:
             task = _decode_dispatch(event).task
             lane, attempt = f"{task.job_ref} {name}", (str(task.id), task.attempt)
@@ -92,22 +105,23 @@ class Lambdas:
 
     def call(self, function: Function, event: bytes) -> Reply:
         """Run a function and wait for its reply."""
-        replies: list[Reply] = []
+        replies: list[Reply | None] = []
         arrived = threading.Lock()
         arrived.acquire()
 
-        def done(_: Invocation, reply: Reply) -> None:
+        def done(_: Invocation, reply: Reply | None) -> None:
             replies.append(reply)
             arrived.release()
 
         self._pools.get(function.name, self._callers).submit(Invocation(function, event, done))
         arrived.acquire()
+        assert replies[0] is not None
         return replies[0]
 
     def tick(self, role: str) -> None:
         """Unless the last tick is still at work: on a slow machine they must not pile up."""
 
-        def done(invocation: Invocation, reply: Reply) -> None:
+        def done(invocation: Invocation, reply: Reply | None) -> None:
             self._ticking.discard(role)
             self._report(invocation, reply)
 
@@ -121,19 +135,42 @@ class Lambdas:
         for pool in self._all:
             pool.close()
 
-    def _report(self, invocation: Invocation, reply: Reply) -> None:
+    def _check_times(self) -> None:
+        for pool in self._all:
+            pool.check_times()
+
+    def _report(self, invocation: Invocation, reply: Reply | None) -> None:
         """A worker prints its own exceptions, but cannot tell of its death."""
-        if reply.failed and "stackTrace" not in (error := json.loads(reply.payload)):
+        if reply and reply.failed and "stackTrace" not in (error := json.loads(reply.payload)):
             console.say(f"{invocation.function.name} failed: {error['errorMessage']}", self._output)
 
-    def _send_on(self, invocation: Invocation, reply: Reply) -> None:
+    def _send_on(self, invocation: Invocation, reply: Reply | None) -> None:
         self._report(invocation, reply)
         function = invocation.function
-        if reply.failed or function.plain:
+        if reply is None or reply.failed or function.plain:
             record = destination_record(
                 function.name, invocation.request_id, invocation.event, reply
             )
-            self.invoke(self.roles["Monitor"].name, record)
+            self._tell_monitor(record)
+
+    def _tell_monitor(self, event: bytes, retries: int = MONITOR_RETRIES) -> None:
+        """Tried again, as on Lambda: a record is the only copy of a plain function's result."""
+
+        def done(invocation: Invocation, reply: Reply | None) -> None:
+            self._report(invocation, reply)
+            if reply and reply.failed and retries:
+                self.timers.after(1, lambda: self._tell_monitor(event, retries - 1))
+
+        self._pools[self._monitor.name].submit(Invocation(self._monitor, event, done))
+
+    def _updated(self, lane: deque[Invocation]) -> Invocation:
+        """An event that queued before a reload must not bring the old code into a new worker."""
+        invocation = lane.popleft()
+        old = invocation.function
+        invocation.function = self.functions.get(old.name) or old._replace(
+            entry="taskmill.local.chores:removed", file=None
+        )
+        return invocation
 
     def _answer(self, says: Says, arguments: list[Any], connection: Connection) -> None:
         match says, arguments:
@@ -155,22 +192,24 @@ class Lambdas:
                 connection.send(found and self.call(found, event))
 
 
-def _job_of(wake: Wake) -> str:
-    """The job of a wake-up that only brings news of one task, and so can be merged."""
+def _lane(wake: Wake) -> tuple[str, bool]:
+    """A lane for each job, and whether this only brings news of one task and so can be merged."""
     match wake:
         case Wake(looks=[Look(part=None, snapshot=task)], at=0) if task is not None:
-            return task.job_ref
-    return ""
+            return f"news of {task.job_ref}", True
+        case Wake(looks=[look, *_]):
+            return look.key.pk.partition("#")[2][:ID_LENGTH], False
+    return "", False
 
 
 def _merged(lane: deque[Invocation]) -> Invocation:
-    """One invocation for the wake-ups of one job that queued up while the scheduler was busy."""
+    """One invocation for the news of one job that queued up while the scheduler was busy."""
     first = lane.popleft()
-    if lane and isinstance(wake := first.subject, Wake) and first.lane:
+    if lane and isinstance(wake := first.subject, Wake):
         looks = list(wake.looks)
         while lane and len(looks) < LOOKS_PER_EVENT:
             following = lane.popleft().subject
             assert isinstance(following, Wake)
             looks += following.looks
-        first.event = msgspec.json.encode(msgspec.structs.replace(wake, looks=tuple(looks)))
+        first.event = events.encode(msgspec.structs.replace(wake, looks=tuple(looks)))
     return first

@@ -38,23 +38,29 @@ def entry_point(handler: str) -> EntryPoint:
 
 
 def load_file(path: Path, source: bytes | None = None) -> ModuleType:
-    """Import a file once. It can import its neighbours, as it can from a Lambda's code folder.
+    """Import a file once. It can import its neighbours, its package and the working folder's.
 
     `source` stands in for what the file now holds.
     """
     path = path.resolve()
     if path in _files:
         return _files[path]
+    root = next(folder for folder in path.parents if not _is_package(folder))
     if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
+        # First, as a Lambda's code folder is, unless it is a package and so may shadow anything.
+        sys.path.insert(0 if root == path.parent else len(sys.path), str(path.parent))
+    sys.path += {str(root), str(Path.cwd())}.difference(sys.path)
     name = path.stem
+    if package := ".".join(path.parent.relative_to(root).parts):
+        importlib.import_module(package)
+        name = f"{package}.{name}"
     if (imported := sys.modules.get(name)) is not None:
         if getattr(imported, "__file__", None) == str(path):
             return imported
         # Two files called app.py, or one called http.py.
         name += "_" + hashlib.sha256(bytes(path)).hexdigest()[:8]
     module = ModuleType(name)
-    module.__file__ = str(path)
+    module.__file__, module.__package__ = str(path), package
     sys.modules[name] = module
     try:
         code = compile(path.read_bytes() if source is None else source, path, "exec")
@@ -64,6 +70,10 @@ def load_file(path: Path, source: bytes | None = None) -> ModuleType:
         raise
     _files[path] = module
     return module
+
+
+def _is_package(folder: Path) -> bool:
+    return folder.name.isidentifier() and (folder / "__init__.py").exists()
 
 
 def handlers_in(module: ModuleType) -> dict[str, Handler]:

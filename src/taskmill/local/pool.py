@@ -14,22 +14,27 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
+from taskmill.local import console
 from taskmill.local.processes import Processes
 from taskmill.local.protocol import Function, Reply, Says
 
 MOST_EXCUSED = 64
-"""Workers that may be busy beyond a pool's size, as they are asleep or have been given up."""
+"""Workers that may be busy beyond a pool's size, as they are asleep, slow or given up."""
+
+PATIENCE_SECONDS = 1
 
 
 @dataclass(slots=True)
 class Invocation:
     function: Function
     event: bytes
-    done: Callable[["Invocation", Reply], None]
+    done: Callable[["Invocation", Reply | None], None]
+    """Gets None if the event expired in the queue."""
     lane: str = ""
     """Lanes take turns, so that a long one delays no other."""
     subject: object = None
     """What the event is about, for whoever queued it."""
+    expires_at: float = math.inf
     request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 
@@ -39,8 +44,9 @@ class _Worker:
     pid: int = 0
     """Zero before the fork and after the end."""
     connection: Connection | None = None
-    deadline: float = math.inf
-    excuses: int = 0
+    started_at: float = math.inf
+    is_asleep: bool = False
+    is_excused: bool = False
     is_stale: bool = False
     timed_out: bool = False
 
@@ -50,22 +56,25 @@ Take = Callable[[deque[Invocation]], Invocation]
 
 
 class Pool:
-    """Each worker has a thread that reads its messages. Workers are forked when first needed."""
+    """Each worker has a thread that reads its messages. Workers are forked when first needed.
+
+    In an elastic pool, a worker that is asleep or slow does not count towards the size.
+    """
 
     def __init__(
         self,
         processes: Processes,
         size: int,
         answer: Answer,
+        take: Take,
         *,
-        take: Take = deque.popleft,
-        excuses_sleep: bool = False,
+        is_elastic: bool = False,
     ) -> None:
         self._processes = processes
         self._size = size
         self._answer = answer
         self._take = take
-        self._excuses_sleep = excuses_sleep
+        self._is_elastic = is_elastic
         self._lock = threading.Lock()
         self._lanes: OrderedDict[str, deque[Invocation]] = OrderedDict()
         self._idle: list[_Worker] = []
@@ -82,7 +91,7 @@ class Pool:
         with self._lock:
             for worker in self._busy:
                 if worker.invocation and is_excused(worker.invocation):
-                    worker.excuses += 1
+                    worker.is_excused = True
         self._assign()
 
     def renew(self) -> None:
@@ -93,12 +102,24 @@ class Pool:
             while self._idle:
                 _kill(self._idle.pop())
 
-    def kill_overdue(self) -> None:
+    def check_times(self) -> None:
+        """To be called often."""
+        now, expired = time.monotonic(), []
         with self._lock:
             for worker in self._busy:
-                if worker.deadline < time.monotonic():
+                seconds = now - worker.started_at
+                worker.is_excused |= self._is_elastic and seconds > PATIENCE_SECONDS
+                if worker.invocation and seconds > worker.invocation.function.timeout_seconds:
                     worker.timed_out = True
                     _kill(worker)
+            for name, lane in list(self._lanes.items()):
+                while lane and lane[0].expires_at < now:
+                    expired.append(lane.popleft())
+                if not lane:
+                    del self._lanes[name]
+        for invocation in expired:
+            invocation.done(invocation, None)
+        self._assign()
 
     def close(self) -> None:
         with self._lock:
@@ -128,12 +149,12 @@ class Pool:
         if self._is_closed or len(self._busy) >= self._size + MOST_EXCUSED:
             return False
         return len(self._busy) < self._size or (
-            sum(not worker.excuses for worker in self._busy) < self._size
+            sum(not (it.is_asleep or it.is_excused) for it in self._busy) < self._size
         )
 
     def _attend(self, worker: _Worker) -> None:
         status = 1
-        with suppress(EOFError, OSError):
+        try:
             pid, connection = self._processes.fork()
             worker.pid, worker.connection = pid, connection
             try:
@@ -148,6 +169,10 @@ class Pool:
                     if worker in self._idle:
                         self._idle.remove(worker)
                 status = self._processes.reap(pid)
+        except (EOFError, OSError):
+            pass
+        except Exception as error:
+            console.say(f"A worker's message was not understood\n{console.trace(error)}")
         if worker.invocation is not None and not self._is_closed:
             self._finish(worker, _death(worker.invocation, worker.timed_out, status))
 
@@ -158,15 +183,15 @@ class Pool:
             self._finish(worker, Reply(*arguments))
         elif says is not Says.ASLEEP:
             self._answer(says, arguments, connection)
-        elif self._excuses_sleep:
-            with self._lock:
-                worker.excuses += 1 if arguments[0] else -1
+        elif self._is_elastic:
+            (worker.is_asleep,) = arguments
             self._assign()
 
     def _finish(self, worker: _Worker, reply: Reply) -> None:
         with self._lock:
             invocation, worker.invocation = worker.invocation, None
-            worker.excuses, worker.deadline = 0, math.inf
+            worker.is_asleep = worker.is_excused = False
+            worker.started_at = math.inf
             self._busy.discard(worker)
             if worker.is_stale or worker.timed_out or len(self._idle) >= self._size:
                 _kill(worker)
@@ -179,7 +204,7 @@ class Pool:
 
 def _send(worker: _Worker, invocation: Invocation) -> None:
     assert worker.connection is not None
-    worker.deadline = time.monotonic() + invocation.function.timeout_seconds
+    worker.started_at = time.monotonic()
     # If it has just died, its own thread says so.
     with suppress(OSError):
         message = tuple(invocation.function), invocation.request_id, invocation.event

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from taskmill.local.blobs import FolderBlobs
 from taskmill.stack import Settings
 
 if TYPE_CHECKING:
@@ -30,6 +31,11 @@ class Setup:
     signing_key: bytes = field(repr=False)
     secrets: dict[str, str] = field(repr=False)
     emulated: "Emulated | None"
+
+    def folder_blobs(self) -> FolderBlobs | None:
+        if self.blobs is None:
+            return None
+        return FolderBlobs(self.blobs, self.settings.api_url, self.signing_key)
 
 
 class Function(NamedTuple):

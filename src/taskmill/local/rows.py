@@ -68,6 +68,7 @@ class SqliteRows:
         )
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA wal_autocheckpoint = 4000")
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FILE_FORMAT:
             self.close()

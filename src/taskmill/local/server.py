@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl
 
+from taskmill.local import console
 from taskmill.local.api import Api, Refusal, Request, Response
 from taskmill.local.blobs import PIECE, URL_PREFIX, FolderBlobs
 from taskmill.model import bounds
@@ -36,7 +37,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.url = f"http://{HOST}:{self.server_address[1]}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):
+        if not isinstance(sys.exception(), ConnectionError | TimeoutError):
             super().handle_error(request, client_address)
 
 
@@ -76,6 +77,12 @@ class _Exchange(BaseHTTPRequestHandler):
         except Refusal as refusal:
             self.close_connection |= self._unread
             self._send(refusal.response)
+        except OSError:
+            raise
+        except Exception as error:
+            console.say(f"A request failed\n{console.trace(error)}")
+            self.close_connection = True
+            self._send(Refusal(500, "The request failed. taskmill dev has printed why.").response)
         if self._unread:
             self._linger()
 

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from taskmill import runtime
 from taskmill.local import console, loader
-from taskmill.local.blobs import FolderBlobs
 from taskmill.local.link import Link, WatchedRows, YieldingClock
 from taskmill.local.protocol import Function, Reply, Says, Setup
 from taskmill.local.rows import SqliteRows
@@ -92,7 +91,7 @@ def _entry_point(function: Function) -> loader.EntryPoint:
 
 
 def _stack(setup: Setup, link: Link) -> Stack:
-    blobs = setup.blobs and FolderBlobs(setup.blobs, setup.settings.api_url, setup.signing_key)
+    blobs = setup.folder_blobs()
     if setup.database is None:
         # The nursery has built it.
         stack = runtime.current()

@@ -266,29 +266,19 @@ Resources:
       Timeout: 60
       ReservedConcurrentExecutions: !If [HasReserve, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       Policies:
-        - !Ref HandlerPolicy
+        # Cancelling a small job settles its tasks before the reply.
+        - !Ref EnginePolicy
         - !Ref RegistryPolicy
         - Version: "2012-10-17"
           Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
-              Resource: !GetAtt Table.Arn
-              Condition:
-                ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [job#*, task#*, tally#*, schedule, timer]
-            - Effect: Allow
-              Action: dynamodb:Query
-              Resource: !Sub ${Table.Arn}/index/*
-            - Effect: Allow
-              Action: dynamodb:PutItem
-              Resource: !GetAtt Table.Arn
-              Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*]}
-            - Effect: Allow
-              Action: dynamodb:DeleteItem
+              Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:DeleteItem]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike: {dynamodb:LeadingKeys: [schedule]}
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !Sub ${Table.Arn}/index/listing
       Events:
         # API Gateway prefers a full match, so the generator's routes win over this one.
         Keyed:
@@ -327,10 +317,15 @@ Resources:
         - Version: "2012-10-17"
           Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !GetAtt Table.Arn
               Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*, tally#*, schedule]}
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*, schedule]}
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [tally#*]}
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
               Resource: !Sub ${Bucket.Arn}/uploads/*
@@ -374,10 +369,16 @@ Resources:
         - Version: "2012-10-17"
           Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem]
               Resource: !GetAtt Table.Arn
               Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: [schedule]}
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [limit#*, waiter#*, schedule, timer]
+            - Effect: Allow
+              Action: dynamodb:DeleteItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [limit#*, slot#*]}
             - Effect: Allow
               Action: s3:GetObject
               Resource: !Sub ${Bucket.Arn}/uploads/*
@@ -412,6 +413,11 @@ Resources:
         - !Ref EnginePolicy
         - Version: "2012-10-17"
           Statement:
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [timer]}
             - Effect: Allow
               Action: lambda:InvokeFunction
               Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-monitor
@@ -618,6 +624,7 @@ Resources:
             Condition:
               StringEquals: {aws:ResourceTag/taskmill: !Ref AWS::StackName}
 
+  # What it takes to settle a task.
   EnginePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -629,8 +636,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys:
-                  [job#*, task#*, tally#*, limit#*, slot#*, waiter#*, timer, type, schedule]
+                dynamodb:LeadingKeys: [job#*, task#*, tally#*, slot#*, timer, type]
           - Effect: Allow
             Action: dynamodb:Query
             Resource: !Sub ${Table.Arn}/index/queue
@@ -638,8 +644,7 @@ Resources:
             Action: dynamodb:PutItem
             Resource: !GetAtt Table.Arn
             Condition:
-              ForAllValues:StringLike:
-                dynamodb:LeadingKeys: [job#*, task#*, limit#*, slot#*, waiter#*, timer]
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [job#*, task#*, slot#*]}
           - Effect: Allow
             Action: dynamodb:UpdateItem
             Resource: !GetAtt Table.Arn
@@ -649,7 +654,7 @@ Resources:
             Action: dynamodb:DeleteItem
             Resource: !GetAtt Table.Arn
             Condition:
-              ForAllValues:StringLike: {dynamodb:LeadingKeys: [limit#*, slot#*, waiter#*]}
+              ForAllValues:StringLike: {dynamodb:LeadingKeys: [waiter#*]}
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject]
             Resource: !Sub ${Bucket.Arn}/jobs/*

@@ -95,6 +95,11 @@ def test_an_approval_is_waited_for_and_resolved(taskmill):
     assert "No task waits" in taskmill("resolve", job_id, "--error", "No", code=1).stderr
 
 
+def test_resolve_waits_for_an_approval_that_is_about_to_start(taskmill):
+    job_id = taskmill("submit", "--type", "approval", "--set", "delay_seconds=1").stdout.strip()
+    assert "FAILURE 1 handler_error: No" in words(taskmill("resolve", job_id, "--error", "No"))
+
+
 def test_a_type_is_changed_paused_and_resumed(taskmill):
     taskmill("types", "set", "tuned", "backoff.factor=3", "on-zombie=fail")
     live = taskmill("types", "set", "tuned", "backoff.max_seconds=9", "--json").json()["live"]

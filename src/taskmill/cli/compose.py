@@ -1,10 +1,9 @@
 """A job document from a file, flags and a file of items."""
 
 import codecs
+import json
 import re
-from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from itertools import islice
 from typing import Any
@@ -15,9 +14,11 @@ from taskmill.cli import terminal, values
 from taskmill.cli.files import documents, items, sheet, source
 from taskmill.cli.files.cells import Schema
 from taskmill.cli.remote import Command, complete_type, delimiter_option
-from taskmill.client import Client, Invalid
+from taskmill.client import Client
+from taskmill.engine.items import check_item
 from taskmill.model import bounds
-from taskmill.model.problems import nearest, quoted
+from taskmill.model.problems import Invalid, nearest, quoted
+from taskmill.model.types import Type
 
 JOB_OPTIONS = ("name", "labels", "priority", "delay_seconds", "run_at", "webhook")
 LINE = click.IntRange(1, 10_000_000)
@@ -68,21 +69,20 @@ OPTIONS = (
 
 
 def job_options(command: Command) -> Command:
-    """The command hands what these give it on to `composed`."""
+    """The command hands what these give it on to `compose`."""
     for option in reversed(OPTIONS):
         command = option(command)
     return command
 
 
-@contextmanager
-def composed(
+def compose(
     client: Client,
     flags: dict[str, Any],
     base: dict[str, Any] | None = None,
     *,
     lazily: bool = True,
-) -> Iterator[dict[str, Any]]:
-    """The file's job, or else `base`, with the flags applied. A refused item gains its line."""
+) -> dict[str, Any]:
+    """The file's job, or else `base`, with the flags applied. Its items are read `lazily`."""
     if [flags["file"], flags["items"], (flags["input"] or "").replace("@-", "-")].count("-") > 1:
         raise click.UsageError("Only one file can be standard input.")
     job = dict(base or {}) if flags["file"] is None else documents.read(flags["file"])
@@ -91,7 +91,6 @@ def composed(
         raise source.BadFile(flags["file"], None, f'a job has "type" or "steps" at its top.{fix}')
     if not (job or flags["file"] or flags["type"]):
         raise click.UsageError("Name a job file, or give --type. For standard input, name -.")
-    lines = array("L")
     _apply_to_job(job, flags)
     options = [it for it in flags["set"] if not _is_job_option(it)]
     if options or any(flags[name] is not None for name in ("type", "input", "items")):
@@ -102,18 +101,9 @@ def composed(
         if flags["input"] is not None:
             step["input"] = values.json_value("--input", flags["input"])
         if flags["items"] is not None:
-            found = _noting_lines(flags["items"], _items(client, step, flags), lines)
+            found = _items(client, step, flags)
             step["items"] = found if lazily else list(islice(found, bounds.ITEMS + 1))
-    try:
-        yield job
-    except Invalid as error:
-        step_name = f"steps.{flags['step']}." if "steps" in job else ""
-        item = re.match(rf"(?:job: )?{re.escape(step_name)}items\.([0-9]+): ", error.detail)
-        if not item or int(item[1]) >= len(lines):
-            raise
-        raise source.BadFile(
-            flags["items"], lines[int(item[1])], error.detail[item.end() :]
-        ) from None
+    return job
 
 
 def _is_job_option(setting: str) -> bool:
@@ -141,23 +131,35 @@ def _step(job: dict[str, Any], name: str | None) -> dict[str, Any]:
     return step
 
 
-def _items(client: Client, step: dict[str, Any], flags: dict[str, Any]) -> items.Items:
+def _items(client: Client, step: dict[str, Any], flags: dict[str, Any]) -> Iterator[Any]:
     path = flags["items"]
     layout = sheet.Layout(**{field.name: flags[field.name] for field in fields(sheet.Layout)})
     says_csv = layout != sheet.Layout(layout.encoding)
     format = flags["format"] or ("csv" if says_csv else items.format_of(path))
-    if format != "csv":
+    if not isinstance(name := step.get("type"), str):
+        raise click.UsageError("Say which type the items are for, with --type.")
+    schema = client.type(name).input_schema
+    shared = step["input"] if isinstance(step.get("input"), dict) else None
+    if format == "csv":
+        numbered = sheet.read(path, layout, Schema(schema, shared or ()))
+    else:
         read = items.of_json_list if format == "json" else items.of_json_lines
-        return read(path, layout.encoding)
-    type, shared = step.get("type"), step.get("input")
-    schema = client.type(type).input_schema if isinstance(type, str) else None
-    return sheet.read(path, layout, Schema(schema, shared if isinstance(shared, dict) else ()))
+        numbered = read(path, layout.encoding)
+    # With input_from, an item is not whole until the steps before it have run.
+    judged = schema is not None and not step.get("input_from")
+    type = Type(name=name, input_schema=json.dumps(schema) if judged else None)
 
+    def checked() -> Iterator[Any]:
+        # The stack checks them too, but an upload only once it is a job, and it knows no lines.
+        line = None
+        for line, item in numbered:
+            try:
+                check_item(type, shared, item, None)
+            except Invalid as error:
+                raise source.BadFile(path, line, f"{error}.") from None
+            yield item
+        if line is None:
+            # It may be what a failed export left.
+            terminal.note(f"{source.place(path, None)} has no items, so the batch is empty.")
 
-def _noting_lines(path: str, numbered: items.Items, lines: "array[int]") -> Iterator[Any]:
-    for line, item in numbered:
-        lines.append(line)
-        yield item
-    if not lines:
-        # It may be what a failed export left.
-        terminal.note(f"{source.place(path, None)} has no items, so the batch is empty.")
+    return checked()

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from taskmill.cli import compose, terminal
+from taskmill.cli import terminal
+from taskmill.cli.compose import compose, job_options
 from taskmill.cli.remote import ListsByDefault, completer, remote
 from taskmill.client import Client, NotFound, Schedule
 
@@ -67,7 +68,7 @@ def show(
 )
 @click.option("--misfire", type=click.Choice(["once", "skip"]), help="After missed runs.")
 @click.option("--paused", is_flag=True, default=None, help="Save it, but do not run it yet.")
-@compose.job_options
+@job_options
 def save(client: Client, schedule: str, as_json: bool, **flags: Any) -> None:
     """Create a schedule for the job in FILE or in the flags, or change what is given of one.
 
@@ -82,9 +83,8 @@ def save(client: Client, schedule: str, as_json: bool, **flags: Any) -> None:
     settings |= {name: flags[name] for name in SETTINGS if flags.get(name) is not None}
     if "cron" not in settings:
         raise click.UsageError('A new schedule needs --cron, such as --cron "0 3 * * *".')
-    with compose.composed(client, flags, settings.get("job"), lazily=False) as job:
-        settings["job"] = job
-        _print(client.set_schedule(schedule, **settings), as_json)
+    settings["job"] = compose(client, flags, settings.get("job"), lazily=False)
+    _print(client.set_schedule(schedule, **settings), as_json)
 
 
 @schedules.command()

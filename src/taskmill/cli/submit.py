@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
-from taskmill.cli import compose, progress, terminal
+from taskmill.cli import progress, terminal
+from taskmill.cli.compose import compose, job_options
 from taskmill.cli.remote import remote
 from taskmill.client import Client
 
 
 @click.command()
 @remote
-@compose.job_options
+@job_options
 @click.option(
     "--idempotency-key", metavar="KEY", help="A repeat under this key gets the same job back."
 )
@@ -35,10 +36,9 @@ def submit(
       taskmill submit --type invoice --items customers.csv
       taskmill submit pipeline.yaml --dry-run
     """
-    with compose.composed(client, flags) as document:
-        if dry_run:
-            plan = client.dry_run(document)
-            (terminal.print_json if as_json else terminal.print_fields)(plan)
-            return
-        job = client.submit(document, idempotency_key=idempotency_key)
+    document = compose(client, flags)
+    if dry_run:
+        (terminal.print_json if as_json else terminal.print_fields)(client.dry_run(document))
+        return
+    job = client.submit(document, idempotency_key=idempotency_key)
     progress.hand_over(client, job, wait, timeout, as_json)

@@ -1,6 +1,7 @@
 """The commands that list, show and resolve tasks."""
 
 import textwrap
+import time
 from itertools import islice
 
 import click
@@ -12,6 +13,7 @@ from taskmill.model.tasks import TaskId
 
 SHOWN_CHARACTERS = 2000
 CHOICES = 10
+START_SECONDS = 20
 
 id_argument = click.argument("id", metavar="TASK_ID|JOB_ID", shell_complete=complete_job)
 
@@ -119,9 +121,9 @@ def resolve(
         raise click.UsageError("Give only one of --result, --error [--retry] and --heartbeat.")
     value = None if result is None else values.json_value("--result", result)
     if not TaskId.parse(id):
-        running = client.tasks(id, step=step, status="PROGRESS")
-        waiting = islice((task for task in running if task.waiting_for == "callback"), CHOICES)
-        id = _only(list(waiting), f"No task waits for an answer. See: taskmill tasks {id}")
+        id = _only(
+            _waiting(client, id, step), f"No task waits for an answer. See: taskmill tasks {id}"
+        )
     if heartbeat:
         answered = client.heartbeat(id)
     else:
@@ -130,6 +132,17 @@ def resolve(
         terminal.print_json(answered)
     else:
         summary.print_tasks([answered], "")
+
+
+def _waiting(client: Client, job_id: str, step: str | None) -> list[TaskRecord]:
+    """Those that wait for a callback. In a job that was just submitted, none does yet."""
+    until = time.monotonic() + START_SECONDS
+    for job in client.watch(job_id, every=0.5):
+        running = client.tasks(job, step=step, status="PROGRESS")
+        found = list(islice((task for task in running if task.waiting_for == "callback"), CHOICES))
+        if found or time.monotonic() > until:
+            break
+    return found
 
 
 def _only(found: list[TaskRecord], none: str) -> str:

@@ -368,8 +368,15 @@ Resources:
         - !Ref RegistryPolicy
         - Version: "2012-10-17"
           Statement:
+            # Every kind again, because one statement must cover all the keys of a batch.
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem]
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [job#*, task#*, limit#*, slot#*, waiter#*, schedule, type]
+            - Effect: Allow
+              Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:

@@ -53,6 +53,14 @@ def test_every_module_has_bytecode_that_survives_zipping(built):
         assert compiled.read_bytes()[4] == 0b01, "hashed and unchecked, as in PEP 552"
 
 
+def test_without_python_313_it_is_built_with_a_warning(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(build, "_download", lambda *_: None)
+    build.build(tmp_path, None)
+    assert "no Python 3.13 was found" in capsys.readouterr().out
+    assert (tmp_path / "python/taskmill/__init__.py").exists()
+
+
 def test_it_holds_nothing_of_the_command_line(built):
     python = built / "Layer" / "python"
     for name in ("taskmill/cli", "taskmill/local", "taskmill/demo", "click", "rich", "cheroot"):

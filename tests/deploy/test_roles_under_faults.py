@@ -7,12 +7,13 @@ from tests.deploy import tools
 from tests.simulator import seeds
 from tests.simulator.lambdas import Lambdas
 from tests.simulator.storage import Bucket, Table
+from tests.simulator.world import World
 from tests.support.iam import template
 from tests.support.iam.site.iam_guard import Need, allows
 
 pytestmark = tools.shared
 
-SEEDS = 60
+SEEDS = 100
 ARN = "arn:aws:{}:us-east-1:123456789012:{}"
 
 
@@ -55,6 +56,8 @@ NEEDS = {
 
 def role_of(process, known):
     """The simulator has one API function, so the code that it runs tells which it stands for."""
+    if process is None:
+        return None
     if process.function != "api":
         return process.function if process.function in ("scheduler", "monitor") else "task-echo"
     frame = inspect.currentframe()
@@ -66,21 +69,26 @@ def role_of(process, known):
 
 
 def test_every_call_in_the_simulator_is_allowed(stack, monkeypatch):
-    seen, known = set(), {}
+    seen, known, worlds = set(), {}, []
 
     def watched(method, needs):
         def call(port, *arguments, **options):
-            if role := role_of(port._world.loop.process, known):
+            if role := role_of(worlds[0].loop.process, known):
                 seen.update((role, need) for need in needs(*arguments, **options))
             return method(port, *arguments, **options)
 
         return call
 
+    def new_world(*arguments, **options):
+        worlds[:] = [World(*arguments, **options)]
+        return worlds[0]
+
+    monkeypatch.setattr(seeds, "World", new_world)
     for (port, name), needs in NEEDS.items():
         monkeypatch.setattr(port, name, watched(getattr(port, name), needs))
     for seed in range(SEEDS):
         known.clear()
-        seeds.run(seed)
+        assert seeds.run(seed).violation is None
 
     roles = template.roles(stack)
     assert {role for role, _ in seen} == {

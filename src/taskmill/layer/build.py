@@ -43,10 +43,10 @@ def build(layer: Path, services: Collection[str] | None) -> None:
     if python := find_python():
         _compile(python, target)
     else:
+        # Not to stderr, which sam shows only if the build fails.
         print(
             f"Warning: no Python {PYTHON} was found, so the layer has no bytecode. It works, but "
-            f"cold starts are slower. Install Python {PYTHON}, or run `sam build --use-container`.",
-            file=sys.stderr,
+            f"cold starts are slower. Install Python {PYTHON}, or run `sam build --use-container`."
         )
 
 

@@ -73,7 +73,7 @@ def test_a_failed_graph_is_explained_and_retried(taskmill):
     plan = taskmill("submit", "-", "--dry-run", input=graph)
     assert words(plan) == "steps 2 tasks 3 edges 1 depth 2"
     failed = taskmill("submit", "-", "--wait", input=graph, code=1)
-    assert "check[1] refuse FAILURE 1 handler_error: Too late" in words(failed)
+    assert re.search(r"failed check\[1\], task \S+ error handler_error: Too late", words(failed))
     job_id = re.search(r"taskmill retry (\w+)", failed.stderr)[1]
     assert "then echo SKIPPED 1 skipped check upstream_failed" in words(taskmill("steps", job_id))
     (task,) = taskmill("tasks", job_id, "--status", "FAILURE", "--json").json()

@@ -73,6 +73,7 @@ BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n
         ("a.yaml", "a:\n\tb: 1", "line 2: .*spaces, not tabs"),
         ("a.yaml", "a:\u00a01\nb: 1", "no-break space"),
         ("a.yaml", 'a: "open\nb: 1\nc: 1', "line 1: this is not YAML"),
+        ("a.yaml", "a: |\n \n   b", "this is not YAML"),
         ("a.yaml", "a: 1\nb: \x07", "line 2: this is not YAML"),
         ("a.yaml", 'a: "\\UFFFFFFFF"', "not YAML"),
         ("a.yaml", "a: 1\nb: Zoë".encode("cp1252"), "line 2: .*Save the file as UTF-8"),

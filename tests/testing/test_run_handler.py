@@ -61,6 +61,14 @@ def test_an_exception_propagates_after_one_call(error):
     assert (raised.value, len(calls)) == (error, 1)
 
 
+def test_a_handler_that_cannot_be_registered_says_why():
+    def unknown(task: "Task[Missing]"):  # noqa: F821
+        pass
+
+    with pytest.raises(ValueError, match="NameError: name 'Missing'"):
+        run_handler(unknown)
+
+
 def test_a_result_that_is_not_json_is_refused():
     with pytest.raises(ValueError, match="not JSON"):
         run_handler(lambda task: {1, 2})

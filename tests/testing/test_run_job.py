@@ -41,7 +41,7 @@ def test_a_graph_runs_under_its_limits(handlers):
     job = run_job(GRAPH, handlers=handlers)
     assert job["status"] == job.status == "SUCCESS"
     assert job.results == {"list": [1, 2, 3], "square": [1, 4, 9], "add": 14}
-    assert job.errors["alert"].code == "not_needed"
+    assert job["errors"]["alert"]["code"] == "not_needed"
     assert [task.input for task in job.tasks("square")] == [1, 2, 3]
     assert timedelta(seconds=200) <= took(job) < timedelta(seconds=202)
 

@@ -68,9 +68,11 @@ def print_job(client: Client, job: Job, as_json: bool) -> None:
         }
     )
     if job.counts.failed:
-        click.echo()
-        print_tasks(client.tasks(job, status="FAILURE", limit=FIRST_FAILURES), "")
+        for task in client.tasks(job, status="FAILURE", limit=FIRST_FAILURES):
+            click.echo()
+            place = f"{of_place(task)}, task {task.id}"
+            terminal.print_fields({"failed": place, "error": of_error(task.error)})
         if job.counts.failed > FIRST_FAILURES:
             terminal.note(f"For all that failed: taskmill tasks {job.id} --status FAILURE")
         if job.done:
-            terminal.note(f"To run them again: taskmill retry {job.id}")
+            terminal.note(f"To run what failed again: taskmill retry {job.id}")

@@ -226,6 +226,9 @@ class Job(Outcome):
             lines += [f"{task.step}{item}: {task.error.message}"] if task.error else []
         raise JobFailed("\n".join(lines))
 
+    def __missing__(self, name: str) -> Any:
+        return getattr(self, name) if name in ("results", "errors") else super().__missing__(name)
+
     @cached_property
     def _final_results(self) -> Mapping[str, Any]:
         return self._results()

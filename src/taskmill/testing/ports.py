@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from taskmill import jsontext
 from taskmill.model.bounds import MB
-from taskmill.ports import Function, NoSuchBlob
+from taskmill.ports import Function, FunctionFailed, NoSuchBlob
 from taskmill.sdk.handler import Handler
 from taskmill.stack import Settings, micros
 
@@ -86,7 +86,10 @@ class Registry:
         return Function(LAMBDA_SECONDS, "1")
 
     def call(self, function: str, event: bytes) -> bytes:
-        return jsontext.dump(self.functions[function](json.loads(event), None))
+        try:
+            return jsontext.dump(self.functions[function](json.loads(event), None))
+        except Exception as error:
+            raise FunctionFailed(f"{type(error).__name__}: {error}") from error
 
 
 class Observer:

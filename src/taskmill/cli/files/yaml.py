@@ -41,7 +41,7 @@ def parse(path: str, text: str) -> Any:
         cause = ", ".join(filter(None, (error.context, error.problem)))
         # An open quote or bracket is noticed far from where it is.
         opened = error.context_mark if re.search("end of stream|stream end", cause) else None
-        line = (opened or error.problem_mark).line + 1
+        line = (opened or error.problem_mark or error.context_mark).line + 1
         near = "".join(text.split("\n")[max(line - 2, 0) : line])
         hint = next((hint for mark, hint in UNSEEN.items() if mark in near), "")
         raise BadFile(path, line, f"this is not YAML: {cause}.{hint}") from None

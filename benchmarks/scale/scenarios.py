@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from types import SimpleNamespace
 
+from benchmarks.scale.handlers import GROUPS
 from taskmill.engine import views
 from taskmill.model import bounds
 from taskmill.ports import Row
@@ -21,6 +22,7 @@ PATIENCE_SECONDS = 4 * 3600
 LAYER = 100
 PARENTS = 10
 UPLOAD_LINES = 2000
+PARTS = 16
 ROW_OVERHEAD_BYTES = 250
 """More than a row's keys and other attributes ever take."""
 
@@ -95,12 +97,15 @@ def result(dev: Dev, share: float) -> Figures:
         "large": {"type": "produce", "input": round(bounds.RESULT_BYTES * share)},
         "read": {"type": "join", "after": ["large"]},
         "whole": {"type": "count", "input_from": {"/all": "large"}},
-        "part": {"type": "count", "input_from": {"": {"step": "large", "path": "/99"}}},
         "each": {"type": "count", "items_from": "large"},
     }
+    # Several at once: with --dynalite the scheduler works in threads, as it does on AWS.
+    for number in range(PARTS):
+        part = {"step": "large", "path": f"/{number}"}
+        steps[f"part {number}"] = {"type": "count", "input_from": {"": part}}
     start = time.perf_counter()
     job = dev.submit({"steps": steps})
-    expect(dev, job, succeeded=104)
+    expect(dev, job, succeeded=3 + PARTS + GROUPS)
     took = since(start)
     reply = dev.request("GET", f"/v1/tasks/{dev.tasks(job, step='large')[0]['id']}/result")
     if "Location" in reply.headers:

@@ -1,7 +1,7 @@
 """How `taskmill dev` grows: the same work at one size and at ten times that size.
 
 Each size gets a new server. Memory is the highest resident size that any one worker reached, with
-the 60 MB or so of imports that all workers share. It is read from /proc, so this needs Linux.
+the imports that all workers share. It is read from /proc, so this needs Linux.
 """
 
 import argparse

@@ -18,7 +18,9 @@ def nothing() -> None:
 
 
 def run(stages: list[int]) -> None:
-    parts = [nothing.si() if n == 1 else celery.group([nothing.si()] * n) for n in stages]
+    parts = [
+        nothing.si() if n == 1 else celery.group([nothing.si() for _ in range(n)]) for n in stages
+    ]
     (celery.chain(parts) if parts[1:] else parts[0]).delay().get(workloads.PATIENCE_SECONDS)
 
 

@@ -1,6 +1,7 @@
 """The part of Lambda that `taskmill dev` plays."""
 
 import json
+import os
 import time
 
 import pytest
@@ -142,14 +143,20 @@ def test_changed_files_are_reloaded(tmp_path):
         dev.edit(file, source("greet", "words.HELLO.upper()"))
         assert dev.run({"type": "greet"})["result"] == "HELLO"
 
-        dev.edit(neighbour, "HELLO = 'good day'")
-        assert dev.run({"type": "greet"})["result"] == "GOOD DAY"
+        # Of the same size and in the same second, which is all that a .pyc file remembers.
+        stamp = neighbour.stat().st_mtime_ns // 10**9 * 10**9
+        draft = package / "draft"
+        draft.write_text("HELLO = 'howdy'")
+        os.utime(draft, ns=(stamp, stamp))
+        draft.replace(neighbour)
+        wait_until(lambda: dev.output().count("Reloaded") == 2)
+        assert dev.run({"type": "greet"})["result"] == "HOWDY"
 
         dev.edit(file, source("greet", "("))
         assert "SyntaxError" in dev.output()
         # Enough items to need new workers, which must get the last good version too.
         batch = dev.run({"type": "greet", "items": [0] * 20})
-        assert {task["result"] for task in dev.tasks(batch)} == {"GOOD DAY"}
+        assert {task["result"] for task in dev.tasks(batch)} == {"HOWDY"}
 
         dev.edit(file, source("wave", "1"))
         assert dev.run({"type": "wave"})["result"] == 1

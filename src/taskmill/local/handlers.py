@@ -1,9 +1,11 @@
 """The user's handler files: which types they hold, and whether they have changed."""
 
+import importlib.util
 import json
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,7 +47,11 @@ class HandlerFiles:
         """The function of each type. Raises `DevError`."""
         if not self._named:
             return {}
-        self._loaded = _marks(list(self._loaded))
+        before, self._loaded = self._loaded, _marks(list(self._loaded))
+        for file, _ in self._loaded.items() - before.items():
+            # Python would trust it after an edit that kept the file's size and its second.
+            with suppress(OSError):
+                Path(importlib.util.cache_from_source(file)).unlink()
         try:
             sources = {str(file): file.read_bytes() for file in self._named}
         except OSError as error:

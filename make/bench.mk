@@ -1,5 +1,6 @@
 # Every benchmark, one after another. Run it on an idle machine. BENCH_FLAGS=--quick makes it brief.
-BENCHMARKS := $(filter-out __init__,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS := $(sort $(patsubst benchmarks/%.py,%,$(wildcard benchmarks/[a-z]*.py)) \
+	$(patsubst benchmarks/%/__main__.py,%,$(wildcard benchmarks/*/__main__.py)))
 PEERS := .tools/peers
 
 .PHONY: bench peers

@@ -90,3 +90,20 @@ class Jitter:
 
     def delivery(self):
         return 2000 + 150_000 * self._random() ** 3
+
+
+class Typical:
+    """Assumed latencies on AWS with warm functions, in microseconds. None was measured there."""
+
+    cpu = 2000
+    """What botocore spends on one call. The threads of a process take turns at it."""
+
+    def call(self, name):
+        if name in ("invoke", "set_timer"):
+            return 20_000
+        if name.endswith("_blob"):
+            return 30_000
+        return 6000 if name in ("insert", "swap", "add", "delete") else 4000
+
+    def delivery(self):
+        return 60_000

@@ -2,8 +2,9 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import NamedTuple
 
 from functions.monitor import destinations, repair
@@ -20,7 +21,7 @@ class Plant(NamedTuple):
     function: Callable
     right: str
     wrong: str
-    faults: tuple = ()
+    faults: Mapping = MappingProxyType({})
     """Forced in every seed, for a plant that needs a rare race and would take thousands."""
 
     @contextmanager
@@ -42,6 +43,7 @@ PLANTS = {
         "records.write(stack, wanted)",
         "records.write(stack, records.replace("
         "wanted, updated_at=records.reload(stack, wanted).updated_at))",
+        {"repeated": 0.5, "target": None},
     ),
     "begin ignores the nonce": Plant(attempts.begin, " or task.nonce", ""),
     "duplicates share the nonce": Plant(
@@ -53,14 +55,20 @@ PLANTS = {
         "decide(record) if not _ else replace(wanted, updated_at=record.updated_at)",
     ),
     "any attempt may report": Plant(
-        attempts.conclude, "not task.is_running(attempt)", "task.status is not Status.PROGRESS"
+        attempts.conclude,
+        "not task.is_running(attempt)",
+        "task.status is not Status.PROGRESS",
+        {"late": 0.2, "repeated": 0.5, "stall": 0.03, "target": None},
     ),
     "a claim that never began is a zombie": Plant(
         attempts.review, "task.started_at is None", "False"
     ),
     "the monitor ignores the deadline": Plant(attempts.review, "at.now < task.deadline", "False"),
     "a duplicate's crash ends the attempt": Plant(
-        destinations._sdk, ' or task.request_id != context.get("requestId")', ""
+        destinations._sdk,
+        ' or task.request_id != context.get("requestId")',
+        "",
+        {"crash": 0.04, "repeated": 0.5, "target": ("get", "task#")},
     ),
     "a claim leaves the index": Plant(
         attempts._dispatched, "min(task.resends, 6)), due=at.soon", "task.resends), due=None"
@@ -96,13 +104,13 @@ PLANTS = {
         Attempt._knows_flag,
         " and 0 <= self.stack.clock.now() - read_at < TRUSTED",
         "",
-        (("throttle", 0.15), ("target", ("invoke", "scheduler")), ("lost", 0.3)),
+        {"throttle": 0.15, "target": ("invoke", "scheduler"), "lost": 0.3},
     ),
     "a slow read of the cancel flag is trusted": Plant(
         Attempt.check_wanted,
         "self.task.internal or self._knows_flag()",
         "True",
-        (("stall", 0.12), ("target", ("get", "job#"))),
+        {"stall": 0.12, "target": ("get", "job#")},
     ),
     "a batch starts every item": Plant(
         batches.advance, "min(batch.size, batch.lanes)", "batch.size"
@@ -125,13 +133,13 @@ PLANTS = {
         repair.Monitor._audit,
         "_, task = records.write(stack, task)",
         "pass",
-        (("stall", 0.12), ("target", ("swap", "task#"))),
+        {"stall": 0.12, "target": ("swap", "task#")},
     ),
     "a claim that seems lost gives its slot away": Plant(
         serve.Server._serve,
         " and not (current and limits.has_landed(slot, current))",
         "",
-        (("stall", 0.12), ("lost_reply", 0.3), ("target", ("swap", "task#"))),
+        {"stall": 0.12, "lost_reply": 0.3, "target": ("swap", "task#")},
     ),
     "a held slot counts as free": Plant(slots.room, "slot.task_id is None", "True"),
     "the rate forgets the last dispatch": Plant(

@@ -1,0 +1,103 @@
+"""Limits at sizes and over spans of time that only virtual time can afford."""
+
+from itertools import pairwise
+
+import pytest
+
+from taskmill.model.base import Status
+from taskmill.stack import SECOND
+from tests.simulator import clients, endings
+from tests.simulator.faults import Faults, Typical
+from tests.simulator.world import TICK
+
+
+def claim_times(world):
+    return [time for time, _ in world.checks.claims]
+
+
+def test_the_others_run_once_the_only_slots_holder_is_recovered(world):
+    world.register("single", max_concurrency=1)
+    items = [{"acts": ["hang"]}, {}, {}]
+    job = {"type": "single", "items": items, "timeout_seconds": 10, "max_attempts": 1}
+    clients.submit(world, job)
+    world.run()
+    endings.check(world)
+    first, second, _ = claim_times(world)
+    assert 10 * SECOND < second - first < 10 * SECOND + 2 * TICK
+
+
+def test_a_late_report_frees_nothing(world):
+    world.register("single", max_concurrency=1)
+    late = {"type": "single", "input": {"seconds": 150}, "timeout_seconds": 5, "max_attempts": 1}
+    clients.submit(world, late)
+    world.at(2, lambda: clients.submit(world, {"type": "single", "items": [{"seconds": 100}] * 3}))
+    world.run()
+    endings.check(world)
+    first, *others = claim_times(world)
+    assert others[0] < first + 150 * SECOND < others[1]
+    assert all(later - earlier > 100 * SECOND for earlier, later in pairwise(others))
+
+
+def test_a_backlog_on_one_key_delays_no_other_and_costs_a_tick_nothing(world):
+    backlog = {"type": "work", "concurrency_key": "busy", "batch_concurrency": 2000}
+    clients.submit(world, backlog | {"items": [{"seconds": 190}] * 2000})
+    world.run(125)
+    before = world.calls.total()
+    world.run(60)
+    assert world.calls.total() - before < 30
+    asked_at = world.loop.now
+    clients.submit(world, {"type": "work", "input": {}, "concurrency_key": "other"})
+    world.run(2)
+    [(claimed_at, _)] = [claim for claim in world.checks.claims if claim[1].key == "other"]
+    assert claimed_at - asked_at < SECOND
+
+
+def test_priority_and_then_age_decide_who_goes_next(tickless):
+    world = tickless
+    world.register("single", max_concurrency=1)
+    for position, priority in enumerate([5, 1, 5, 9, 5, 9]):
+        job = {"name": str(position), "type": "single", "priority": priority}
+        world.at(position, lambda job=job: clients.submit(world, job | {"input": {"seconds": 20}}))
+    world.run()
+    order = [world.checks.jobs[task.job_ref].name for _, task in world.checks.claims]
+    assert order == ["0", "3", "5", "2", "4", "1"]
+
+
+@pytest.mark.parametrize(("rate", "tasks"), [(0.05, 6), (0.7, 20), (20, 200), (150, 600)])
+def test_a_rate_spaces_dispatches_evenly_over_all_schedulers(new_world, rate, tasks):
+    world = new_world(Faults(repeated=0.5), latency=Typical())
+    world.register("paced", rate_per_second=rate)
+    for _ in range(2):
+        job = {"type": "paced", "items": [{}] * (tasks // 2), "batch_concurrency": 150}
+        clients.submit(world, job)
+    world.run()
+    endings.check(world)
+    times = [time / SECOND for time in claim_times(world)]
+    for gap in (1, 5, tasks // 2):
+        spans = [later - earlier for earlier, later in zip(times, times[gap:], strict=False)]
+        assert min(spans) > gap / rate - 0.03
+    assert times[-1] - times[0] < tasks / rate * 1.25
+
+
+@pytest.mark.parametrize("change", [{"max_concurrency": 10}, {"max_concurrency": None}])
+def test_raising_or_clearing_a_limit_lets_waiting_tasks_go(tickless, change):
+    world = tickless
+    job = {"type": "work", "items": [{"seconds": 100}] * 10}
+    clients.configure(world, "work", {"max_concurrency": 1}, lambda: clients.submit(world, job))
+    world.run(20)
+    assert len(world.checks.claims) == 1
+    clients.configure(world, "work", change)
+    world.run(2)
+    assert len(world.checks.claims) == 10
+
+
+def test_lowering_a_limit_holds_waiting_tasks_until_enough_have_ended(tickless):
+    world = tickless
+    world.register("wide", max_concurrency=4)
+    items = [{"seconds": seconds} for seconds in (30, 40, 50, 60, 5, 5, 5)]
+    clients.submit(world, {"type": "wide", "items": items})
+    world.at(5, lambda: clients.configure(world, "wide", {"max_concurrency": 1}))
+    world.run(59)
+    assert len(world.checks.claims) == 4
+    world.run()
+    assert [job.status for job in world.checks.jobs.values()] == [Status.SUCCESS]

@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.simulator import seeds
+from tests.simulator.plants import PLANTS
+
+SEEDS = 1000
+MOST_SEEDS_TO_CATCH = 2000
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, 100))
+def test_every_promise_holds(first):
+    for seed in range(first, first + 100):
+        outcome = seeds.run(seed)
+        if outcome.violation:
+            pytest.fail(seeds.report(seed, outcome), pytrace=False)
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_a_planted_fault_is_caught(name):
+    plant = PLANTS[name]
+    with plant.planted():
+        runs = ((seed, seeds.run(seed, **plant.faults)) for seed in range(MOST_SEEDS_TO_CATCH))
+        seed, outcome = next((run for run in runs if run[1].violation), (None, None))
+    assert outcome, "no seed caught it"
+    assert not any(slip in outcome.violation for slip in ("NameError", "TypeError", "Attribute"))
+    assert seeds.run(seed, **plant.faults).violation is None
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    def trace(hash_seed):
+        return subprocess.run(
+            [sys.executable, "-m", "tests.simulator", "--replay", "6"],
+            env=os.environ | {"PYTHONHASHSEED": hash_seed},
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
+
+    first = trace("1")
+    assert first.count("wrote Task") > 20
+    assert first == trace("2")
+
+
+def test_a_failure_names_its_seed_and_shows_what_led_to_it():
+    with PLANTS["a held slot counts as free"].planted():
+        seed, outcome = next((n, run) for n in range(100) if (run := seeds.run(n)).violation)
+    report = seeds.report(seed, outcome)
+    assert f"--replay {seed}" in report
+    assert "VIOLATION" in report
+    assert "wrote Slot" in report

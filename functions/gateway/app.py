@@ -6,7 +6,14 @@ from taskmill.web import Api
 
 from . import callbacks, cancel, jobs, schedules, site, status, steps, tasks, types
 
-api = Api()
+api = Api(
+    elsewhere=[
+        ("POST", "/v1/jobs"),
+        ("POST", "/v1/jobs/<id>/retry"),
+        ("POST", "/v1/uploads"),
+        ("PUT", "/v1/schedules/<name>"),
+    ]
+)
 api.route("GET", "/v1/jobs/<id>", "read")(jobs.get)
 api.route("GET", "/v1/jobs", "read")(jobs.list_all)
 api.route("GET", "/v1/jobs/<id>/steps", "read")(steps.list_steps)

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -117,7 +117,9 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
 class Api:
     """Powertools' resolver keeps the event on its class: one request at a time in a process."""
 
-    def __init__(self) -> None:
+    def __init__(self, elsewhere: Iterable[tuple[str, str]] = ()) -> None:
+        """`elsewhere` has the methods and paths of the other function, for a true `Allow`."""
+        self._elsewhere = list(elsewhere)
         self._resolver = APIGatewayHttpResolver()
         self._resolver.not_found(self._no_route)
         self.routes: list[tuple[str, str, Scope | None]] = []
@@ -144,7 +146,7 @@ class Api:
         event = self._resolver.current_event
         methods = [
             method
-            for method, path, _ in self.routes
+            for method, path, *_ in (*self.routes, *self._elsewhere)
             if re.fullmatch(re.sub(r"<\w+>", "[^/]+", path), event.path)
         ]
         if methods and event.http_method not in methods:

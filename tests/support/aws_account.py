@@ -84,9 +84,9 @@ class Invocation:
 
 
 @functools.cache
-def declared():
-    """template.yaml's resources."""
-    return template._parse(template.path())["Resources"]
+def declared(section="Resources"):
+    """A section of template.yaml."""
+    return template._parse(template.path())[section]
 
 
 class Account:
@@ -96,6 +96,8 @@ class Account:
         self.usage = meter.Usage()
         self.fault = lambda request: None
         self.ticks = ticks
+        self.most_calls = 300_000
+        """A runaway fails here, and not at the test's timeout."""
         self.timing = timing or Timing()
         self.lines, self.invocations = [], []
         self.loop = Loop(START, aws.THREADS + 1)
@@ -199,6 +201,7 @@ class Account:
         end = None if seconds is None else loop.now + round(seconds * SECOND)
         with redirect_stdout(self):
             while not until() and (end is not None or loop.next_time is not None):
+                assert self.usage["calls"] <= self.most_calls, "runaway"
                 next_time = min(it for it in (loop.next_time, end) if it is not None)
                 if self._next_tick <= next_time:
                     loop.now = self._next_tick

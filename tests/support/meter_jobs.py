@@ -63,9 +63,10 @@ class Bill(NamedTuple):
         return self.per_task.dollars() * meter.MILLION
 
 
-def bill(job, *, settings=None, **model):
+def bill(job, *, settings=None, most_calls=300_000, **model):
     """Run a job, or what `job(account)` gives, to its success. `settings` are set on `echo`."""
     with Account(**model) as account:
+        account.most_calls = most_calls
         account.register(relay)
         account.tick()
         if settings:

@@ -144,8 +144,22 @@ def test_what_is_missing_or_wrong_says_so(visit, page):
         expect(page.locator(".empty")).to_contain_text(message)
 
 
-def test_a_page_whose_file_was_throttled_offers_to_reload(visit, page):
-    page.route("**/static/types.js*", lambda route: route.fulfill(status=503), times=1)
+def test_few_files_are_asked_for_at_once_and_a_second_visit_needs_none(visit, page):
+    def downloads():
+        expect(visit.link("echo")).to_be_visible()
+        entries = page.evaluate("performance.getEntriesByType('resource').map(it => it.toJSON())")
+        return [it for it in entries if re.search(r"\.(js|css)", it["name"]) and it["transferSize"]]
+
     visit.open("types")
-    visit.button("Reload").click()
+    first = downloads()
+    assert len(first) == len({it["name"] for it in first}) > 20
+    for start in (it["startTime"] for it in first):
+        assert sum(it["startTime"] <= start < it["responseEnd"] for it in first) <= 3
+    page.reload()
+    assert downloads() == []
+
+
+def test_a_throttled_file_is_asked_for_again(visit, page):
+    page.route("**/static/dom.js*", lambda route: route.fulfill(status=503), times=2)
+    visit.open("types")
     expect(visit.link("echo")).to_be_visible()

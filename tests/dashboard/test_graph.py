@@ -92,11 +92,13 @@ def test_any_of_2122_steps_can_be_found_traced_and_opened(dev, visit, page):
 
     name, following = [name for name in parents if name.startswith("mDiffFit")][1000:1002]
     page.get_by_label("Find a step").fill(name.lower())
-    expect(page.locator(".lit")).to_have_attribute("aria-label", f"{name}: Waiting")
-    page.locator(".lit").focus()
+    expect(page.locator("button.lit")).to_have_attribute("aria-label", f"{name}: Waiting")
+    page.locator("button.lit").focus()
     page.keyboard.press("ArrowRight")
     children = [child for child in parents if following in parents[child]]
-    lit = page.locator(".lit").evaluate_all("all => all.map(it => it.ariaLabel.split(':')[0])")
+    lit = page.locator("button.lit").evaluate_all(
+        "all => all.map(it => it.ariaLabel.split(':')[0])"
+    )
     assert set(lit) == {following, *parents[following], *children}
     page.keyboard.press("Enter")
     expect(page.locator(".task h2")).to_have_text(following)

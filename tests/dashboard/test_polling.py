@@ -12,6 +12,7 @@ COUNT_READS = """
     window.reads = { sent: [], open: 0 };
     const realFetch = fetch;
     window.fetch = async (url, options) => {
+        if (!String(url).includes("/v1/")) return realFetch(url, options);
         reads.sent.push(url.pathname + url.search);
         reads.open++;
         try {

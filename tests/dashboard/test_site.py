@@ -33,7 +33,8 @@ def test_the_policy_allows_nothing_from_elsewhere_and_no_inline_code(dev):
 
 def test_every_file_that_the_page_names_has_its_type_and_is_kept_for_good(dev):
     named = set(re.findall(r"static/\w+\.(?:js|css|svg)\?v=\w+", fetch(dev, "/").data.decode()))
-    assert len(named) == len(list(ROOT.glob("functions/gateway/static/*.js"))) + 2
+    assert len(named) == len(list(ROOT.glob("functions/gateway/static/*.js"))) + 1
+    named.add(f"static/style.css?{min(named).partition('?')[2]}")
     for path in named:
         reply = fetch(dev, f"/{path}")
         assert reply.status == 200

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { go, here } from "./route.js";
 import { showTask } from "./task.js";
 
-export function show(_, id, signal) {
+export function showDrawer(id, signal) {
   const content = h("div.content");
   const dialog = overlay("drawer", "Task", titleBar("Task"), content);
   dialog.onpointerdown = (event) => event.target === dialog && dialog.close();

@@ -50,12 +50,17 @@ export class Drawing {
   entries = new Map();
   #ofElement = new WeakMap();
   #lit = [];
+  #trail = svg("path");
+  /** Dimming each box by its own style would take seconds at 10,000 of them. */
+  #veil = h("div.veil", { hidden: true });
 
   constructor(steps) {
     const grouped = group(steps);
     this.boxes = grouped.flat().map((box) => Object.assign(box, measure(box)));
     const { layers, width, height } = layOut(grouped);
-    Object.assign(this, { width, height, trail: svg("path", { class: "trail" }) });
+    Object.assign(this, { width, height });
+    const edges = (kind, paths) =>
+      svg("svg", { class: kind, width, height, "aria-hidden": "true" }, paths);
 
     // A browser draws all of a path that is partly in view, so a deep graph needs many.
     const stretches = Map.groupBy(layers.flat(), (it) => Math.floor(it.depth / LAYERS_PER_PATH));
@@ -66,8 +71,10 @@ export class Drawing {
     this.element = h(
       "div.drawing",
       { style: { width: `${width}px`, height: `${height}px` } },
-      svg("svg", { class: "edges", width, height, "aria-hidden": "true" }, paths, this.trail),
-      this.boxes.map((box) => this.#build(box, children)),
+      edges("edges", paths),
+      this.boxes.map((box) => (box.element = this.#build(box, children))),
+      this.#veil,
+      edges("edges trail", this.#trail),
     );
     this.update(steps);
   }
@@ -136,10 +143,10 @@ export class Drawing {
   /** Dims all but these entries, or nothing if there are none. */
   light(entries) {
     for (const { element } of this.#lit) element.classList.remove("lit");
-    for (const { element } of entries) element.classList.add("lit");
-    this.#lit = entries;
-    this.element.classList.toggle("dimmed", entries.length > 0);
-    this.trail.removeAttribute("d");
+    this.#lit = [...new Set(entries.flatMap((entry) => [entry, entry.box]))];
+    for (const { element } of this.#lit) element.classList.add("lit");
+    this.#veil.hidden = !entries.length;
+    this.#trail.removeAttribute("d");
   }
 
   /** Lights a step, the steps right before and after it, and the edges to them. */
@@ -154,7 +161,7 @@ export class Drawing {
       ...into(entry.box, new Set(parents.map((it) => it.box))),
       ...[...new Set(children.map((it) => it.box))].flatMap((box) => into(box, own)),
     ];
-    this.trail.setAttribute("d", curves.join(""));
+    this.#trail.setAttribute("d", curves.join(""));
   }
 }
 

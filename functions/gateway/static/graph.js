@@ -30,7 +30,7 @@ export function showGraph(parent, job, signal) {
 }
 
 function describe({ step, children }) {
-  const links = `after ${count(step.after.length, "step")}, before ${number(children.length)}`;
+  const links = `${number(step.after.length)} before it, ${number(children.length)} after it`;
   return [
     badge(step.status),
     h("b", h("bdi", step.name)),

@@ -62,7 +62,7 @@ function draw(status) {
   ];
 }
 
-export function show(page, _, signal) {
+export function showHealth(page, signal) {
   const body = h("div.sections");
   page.append(ui.heading("Health", "The timers that keep every job moving."), body);
   const load = async () => ({ ...(await read("status", {}, signal)), readAt: Date.now() });

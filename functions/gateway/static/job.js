@@ -64,7 +64,7 @@ function summary(job) {
       ui.facts([
         ["Submitted", ui.at(job.created_at)],
         job.run_at && ["Not before", ui.at(job.run_at)],
-        ["Duration", elapsed(job.created_at, job.finished_at)],
+        job.status !== "INIT" && ["Duration", elapsed(job.created_at, job.finished_at)],
         ["Size", `${count(job.steps, "step")}, ${count(counts.total, "task")}`],
         original && ["Retry of", h("code", original)],
         Object.keys(job.labels).length && ["Labels", h("div.chips", ui.labels(job))],
@@ -93,7 +93,7 @@ function showOnlyStep(body, latest, signal) {
   });
 }
 
-export function show(page, id, signal) {
+export function showJob(page, id, signal) {
   const [head, body] = [h("div"), h("div.sections")];
   page.append(head, body);
   let known;

@@ -53,7 +53,7 @@ function addLabel(input) {
   input.value = "";
 }
 
-export function show(page, _, signal) {
+export function showJobs(page, signal) {
   const [filters, list] = [h("div.filters"), h("div.list")];
   page.append(
     ui.heading("Jobs", "Tasks, batches and graphs, newest first.", newJobButton()),

@@ -2,25 +2,27 @@
 
 import { events, session, signIn, signOut } from "./api.js";
 import { h, patch } from "./dom.js";
-import { button, empty } from "./parts.js";
+import { showDrawer } from "./drawer.js";
+import { showHealth } from "./health.js";
+import { showJob } from "./job.js";
+import { showJobs } from "./jobs.js";
+import { empty } from "./parts.js";
 import { current, switcher } from "./route.js";
+import { showRunning } from "./running.js";
+import { showSchedules } from "./schedules.js";
 import { SECTIONS, applyTheme, shell } from "./shell.js";
 import { help, onKey } from "./shortcuts.js";
 import { ask } from "./signin.js";
+import { showTypes } from "./types.js";
 
+const PAGES = {
+  jobs: showJobs,
+  running: showRunning,
+  types: showTypes,
+  schedules: showSchedules,
+  health: showHealth,
+};
 const REFUSED = "The key is no longer accepted.";
-
-/** Loaded on use: each file is an invocation, and a new AWS account runs only ten at once. */
-async function mount(module, target, ...given) {
-  let page;
-  try {
-    page = await import(`./${module}.js`);
-  } catch {
-    const reload = button("Reload", () => location.reload());
-    return patch(target, empty("warning", "This page could not be loaded", reload));
-  }
-  if (!given.at(-1).aborted) page.show(target, ...given);
-}
 
 /** Runs until the user leaves, and resolves with the reason, if there is one to give. */
 function run(root, signal) {
@@ -37,13 +39,11 @@ function run(root, signal) {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
     document.title = `${known ? SECTIONS[section] : "Not found"} · Taskmill`;
-    if (known) mount(section === "jobs" && id ? "job" : section, page, id, signal);
-    else patch(page, empty("warning", "Not found", h("p", "There is no such page.")));
+    if (!known) patch(page, empty("warning", "Not found", h("p", "There is no such page.")));
+    else if (section === "jobs" && id) showJob(page, id, signal);
+    else PAGES[section](page, signal);
   });
-  const showTask = switcher(
-    signal,
-    (id, signal) => id && mount("drawer", main.firstChild, id, signal),
-  );
+  const showTask = switcher(signal, (id, signal) => id && showDrawer(id, signal));
   const follow = () => {
     const { section, id, query } = current();
     showPage(`${section}/${id}`);

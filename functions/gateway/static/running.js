@@ -43,7 +43,7 @@ function draw({ entries, cursor }) {
   return [entries.length ? ui.table(COLUMNS, oldestFirst, (it) => it.id) : none, ui.pager(cursor)];
 }
 
-export function show(page, _, signal) {
+export function showRunning(page, signal) {
   const [filters, list] = [h("div.filters"), h("div.list")];
   const search = ui.search("Filter by type", (input) => {
     go(here({ type: input.value.trim() || null, cursor: null }));

@@ -132,7 +132,7 @@ function draw({ schedules, cursor }) {
   return [schedules.length ? schedules.map(card) : h("div.card", none), ui.pager(cursor)];
 }
 
-export function show(page, _, signal) {
+export function showSchedules(page, signal) {
   const list = h("div.sections");
   const add = ui.button("New schedule", () => edit(), {
     scope: "admin",

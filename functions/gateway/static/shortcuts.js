@@ -5,6 +5,7 @@ import { overlay, titleBar } from "./dialogs.js";
 import { h } from "./dom.js";
 import { go } from "./route.js";
 import { SECTIONS } from "./shell.js";
+import { newJob } from "./submit.js";
 
 const SHORTCUTS = [
   ...Object.entries(SECTIONS).map(([name, title], at) => [
@@ -12,7 +13,7 @@ const SHORTCUTS = [
     title,
     () => go(`/${name}`),
   ]),
-  ["n", "New job", async () => may("write") && (await import("./submit.js")).newJob()],
+  ["n", "New job", () => may("write") && newJob()],
   ["/", "Filter or find", () => document.querySelector("main [type=search]")?.focus()],
   ["j", "Next row", () => moveBy(1)],
   ["k", "Previous row", () => moveBy(-1)],

@@ -77,7 +77,8 @@ export function showTimeline(parent, latest, signal) {
   const route = path`jobs/${latest().id}/tasks`;
 
   onFilters(signal, (query, signal) => {
-    const [status, step, cursor] = ["status", "step", "cursor"].map((name) => query.get(name));
+    const status = query.get("status")?.toUpperCase();
+    const [step, cursor] = [query.get("step"), query.get("cursor")];
     const chip = step !== null && ui.filterChip(`step: ${step}`, { step: null });
     patch(filters, chip, ui.statusTabs(Object.keys(STATUSES)));
     if (step !== null) filters.scrollIntoView({ block: "nearest" });

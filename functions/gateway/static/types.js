@@ -109,7 +109,7 @@ const COLUMNS = [
   ["Actions", "buttons", actions],
 ];
 
-export function show(page, _, signal) {
+export function showTypes(page, signal) {
   const list = h("section.card.list");
   page.append(ui.heading("Types", "The registered handlers, and the limits in force."), list);
   const parse = (text) => ({ ...JSON.parse(text), schemaText: members(text).get("input_schema") });

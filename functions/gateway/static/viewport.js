@@ -23,8 +23,10 @@ export class Viewport {
   /** Shows all of it, unless that would make its text too small to read. */
   fit() {
     const { width, height } = this.drawing;
-    const fitting = Math.min(1, this.element.clientWidth / width, TALLEST / height);
-    this.#resize(Math.max(LEAST_FIT, fitting));
+    const across = this.element.clientWidth / width;
+    // One far too wide must be scrolled anyway, so it may as well be easy to read.
+    const wanted = across < LEAST_FIT * 0.75 ? 0.9 : Math.min(1, across);
+    this.#resize(Math.max(LEAST_FIT, Math.min(wanted, TALLEST / height)));
     this.element.style.height = `${Math.min(TALLEST, Math.ceil(height * this.#scale)) + 16}px`;
   }
 

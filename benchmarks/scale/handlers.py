@@ -23,5 +23,4 @@ def produce(task: Task[int]) -> list[list[dict[str, Any]]]:
     """Just under so many bytes of small records. One emoji makes Python's text four times wider."""
     each = task.input // GROUPS // RECORD_BYTES - 1
     groups = [[{"name": f"{number:088}"} for number in range(each)] for _ in range(GROUPS)]
-    groups[0][0]["name"] = "😀"
-    return groups
+    return [*groups, [{"name": "😀"}]]

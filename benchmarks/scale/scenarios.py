@@ -103,9 +103,10 @@ def result(dev: Dev, share: float) -> Figures:
     for number in range(PARTS):
         part = {"step": "large", "path": f"/{number}"}
         steps[f"part {number}"] = {"type": "count", "input_from": {"": part}}
+        steps[f"few {number}"] = {"type": "count", "items_from": part | {"path": f"/{GROUPS}"}}
     start = time.perf_counter()
     job = dev.submit({"steps": steps})
-    expect(dev, job, succeeded=3 + PARTS + GROUPS)
+    expect(dev, job, succeeded=3 + 2 * PARTS + GROUPS + 1)
     took = since(start)
     reply = dev.request("GET", f"/v1/tasks/{dev.tasks(job, step='large')[0]['id']}/result")
     if "Location" in reply.headers:

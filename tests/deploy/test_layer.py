@@ -69,6 +69,21 @@ def test_it_holds_nothing_of_the_command_line(built):
     assert models == set(build.OWN_SERVICES)
 
 
+def test_its_lightened_models_still_find_the_real_services(built):
+    tools.need(python := build.find_python(), "Python 3.13")
+    script = """
+from taskmill.aws import Clients, S3Blobs
+it = Clients(region="eu-west-1")
+print(*(client.meta.endpoint_url for client in (it.dynamodb, it.functions, it.sqs, it.ssm)))
+print(S3Blobs(it, "blobs").url("uploads/1", "PUT", 60).partition("?")[0])
+"""
+    env = {"PYTHONPATH": str(built / "Layer" / "python"), "AWS_ENDPOINT_URL": ""}
+    assert tools.run(python, "-S", "-B", "-c", script, env=env).split() == [
+        *(f"https://{it}.eu-west-1.amazonaws.com" for it in ("dynamodb", "lambda", "sqs", "ssm")),
+        "https://blobs.s3.eu-west-1.amazonaws.com/uploads/1",
+    ]
+
+
 def test_an_app_of_ones_own_can_call_any_service(built_app):
     assert (built_app / "Layer/python/botocore/data/sesv2").is_dir()
     assert (built_app / "Layer/python/boto3").is_dir()

@@ -10,7 +10,7 @@ from functions.generator.app import api as generator
 from taskmill.cli.keys import CACHE_SECONDS
 from taskmill.stack import Settings
 from tests.deploy import tools
-from tests.support.iam.template import Stack
+from tests.support.iam.template import ROOT, Stack
 
 pytestmark = tools.shared
 
@@ -144,3 +144,10 @@ def test_options_cost_nothing_until_they_are_set(stack, with_every_option):
     roles = with_every_option.resources("IAM::Role")
     assert all("xray" in str(it["ManagedPolicyArns"]).lower() for it in roles.values())
     assert "VPCAccess" in str(roles["HttpRole"]["ManagedPolicyArns"])
+
+
+def test_the_manual_names_every_parameter_and_alarm(stack, with_every_option):
+    deploying, runbook = ((ROOT / "docs" / it).read_text() for it in ("deploying.md", "runbook.md"))
+    assert [it for it in stack.template["Parameters"] if f"`{it}`" not in deploying] == []
+    alarms = with_every_option.resources("CloudWatch::Alarm")
+    assert [it for it in alarms if f"`{it}`" not in runbook] == []

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
-from tests.support.dev import running_dev
 
 from tests.docs.pages import Block
+from tests.support.dev import running_dev
 
 PROGRAMS = {"taskmill", "curl", "python", "pytest", "export", "cd", "ls", "cat", "echo", "printf"}
 PROGRAMS |= {"head", "tail", "wc", "grep", "sort", "cut", "seq", "mkdir"}

@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 
 import pytest
-from tests.support.dev import BACKENDS, NO_TICKS
 
 from tests.e2e.harness import serving
+from tests.support.dev import BACKENDS, NO_TICKS
 
 SERVERS = [pytest.param(it, marks=pytest.mark.xdist_group(f"e2e-{it}")) for it in BACKENDS]
 TESTS_PER_MOTO = 40

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import urllib3
+
 from tests.support.dev import running_dev
 
 HERE = Path(__file__).parent

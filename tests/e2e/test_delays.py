@@ -20,7 +20,7 @@ def test_run_at_takes_any_offset(server):
 
 
 @pytest.mark.parametrize(
-    "at", ["2001-01-01T00:00:00Z", "0001-01-01t00:00:00z", "2016-12-31T23:59:60Z"]
+    "at", ["2001-01-01T00:00:00Z", "0001-01-01t00:00:00z", "2016-12-31T23:59:59.123456789+00:00"]
 )
 def test_a_time_that_has_passed_means_now(sqlite, at):
     assert sqlite.run(probe(run_at=at))["status"] == "SUCCESS"

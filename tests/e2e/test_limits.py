@@ -156,8 +156,8 @@ def test_a_rate_spaces_dispatches_and_retries_count(server, tunable):
 def test_a_task_waits_for_a_slow_rate_until_it_is_cleared(server, tunable):
     server.configure(tunable, rate_per_second=0.001)
     job = server.submit({"type": tunable, "items": [{}] * 3})
-    server.noted(job)
-    server.waiting(job, "rate", 2)
+    # The first waits too, if this type had a dispatch in the last 1,000 seconds.
+    until(lambda: [task["waiting_for"] for task in server.tasks(job)].count("rate") >= 2)
     server.configure(tunable, rate_per_second=None)
     assert server.finish(job)["status"] == "SUCCESS"
 

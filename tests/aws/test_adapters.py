@@ -11,6 +11,7 @@ from taskmill.aws.blobs import S3Blobs
 from taskmill.model.jobs import Timer
 from taskmill.ports import FunctionFailed, Key, NoSuchFunction, Row, Unavailable
 from taskmill.store import records
+from tests.support import aws_wire
 from tests.support.aws_account import LOST_REPLY, STACK, TIMEOUT, Function
 from tests.support.aws_table import Refusal
 
@@ -115,6 +116,13 @@ def test_a_download_that_breaks_off_is_an_error_and_not_a_short_blob(account):
     for call in ("blob get", "blob stream"):
         with pytest.raises(Unavailable):
             account.using(CALLS[call])
+
+
+def test_a_reply_that_is_not_xml_is_an_outage(account, monkeypatch):
+    monkeypatch.setattr(aws_wire, "_reply", lambda *_: (200, {}, b"<CopyObjectResult><ETag>"))
+    account.bucket.objects["there"] = b"x"
+    with pytest.raises(Unavailable):
+        account.using(CALLS["blob copy"])
 
 
 @pytest.mark.parametrize("region", ["us-east-1", "eu-central-1"])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.parsers import ResponseParserError
 from urllib3.exceptions import HTTPError
 
 from taskmill.ports import Unavailable
@@ -30,6 +31,6 @@ def request(action: str) -> Iterator[None]:
         # This one names only the role, the action and the resource: what its reader has to mend.
         said = f": {detail}" if code.startswith("AccessDenied") else "."
         raise Failed(f"{action} failed with {code}{said}", code, detail) from None
-    except (BotoCoreError, HTTPError) as error:
+    except (BotoCoreError, HTTPError, ResponseParserError) as error:
         code = type(error).__name__
         raise Failed(f"{action} failed with {code}.", code, str(error)) from None

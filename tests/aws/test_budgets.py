@@ -1,0 +1,135 @@
+"""What a task may cost. Counted from the adapters' requests; docs/cost.md has the method."""
+
+import functools
+from itertools import pairwise
+
+import pytest
+
+from taskmill import handler
+from taskmill.model.base import ONE, Status
+from taskmill.store import jobs, keys, tallies
+from tests.support import meter
+from tests.support.aws_account import Account, Timing, declared
+from tests.support.meter_jobs import batch, bill, chain, idle_month, one_task
+
+pytestmark = pytest.mark.xdist_group("budgets")
+
+
+@functools.cache
+def billed(shape, size):
+    return bill(shape(size), ticks=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "write_units", "dollars"), [(batch, 3000, 8.5, 6.50), (chain, 500, 10, 8)]
+)
+def test_a_task_keeps_to_its_budget(shape, size, write_units, dollars):
+    found = billed(shape, size)
+    assert found.per_task["write_units"] <= write_units
+    assert found.usage["invocations"] <= 2.1 * size + 1
+    assert found.per_million <= dollars
+
+
+def test_a_whole_job_of_one_task_keeps_to_its_budget():
+    usage = bill(one_task()).usage
+    assert usage["write_units"] <= 16
+    assert usage["invocations"] <= 2.1 + 1
+
+
+@pytest.mark.parametrize(("shape", "size"), [(batch, 300), (chain, 50)])
+def test_a_task_costs_the_same_in_a_job_ten_times_the_size(shape, size):
+    small, large = billed(shape, size).per_task, billed(shape, 10 * size).per_task
+    for quantity in ("calls", "write_units", "invocations"):
+        assert large[quantity] == pytest.approx(small[quantity], rel=0.04), quantity
+    # A handler reads its job's cancel flag only if its last read is too old to trust.
+    assert large["read_units"] == pytest.approx(small["read_units"], abs=0.25)
+
+
+def test_lambdas_own_lines_for_each_invocation_are_off_as_the_model_assumes():
+    logging = declared("Globals")["Function"]["LoggingConfig"]
+    assert (logging["LogFormat"], logging["SystemLogLevel"]) == ("JSON", "WARN")
+
+
+@pytest.mark.parametrize("shape", [chain(5), batch(5, batch_concurrency=1)], ids=["chain", "batch"])
+def test_one_handler_is_five_table_calls_and_two_invokes_from_the_next(shape):
+    # With these times, a gap's digits count the calls in series: 5.02 ms is five and two.
+    waits = {"dynamodb": 1, "lambda": 0.01, "sqs": 1000, "ssm": 0, "s3": 1000}
+    with Account(timing=Timing(waits, delivery=0, cpu=0)) as account:
+        times = []
+        account.register(handler("echo")(lambda task: times.append(account.now())))
+        account.submit(shape)
+        account.run()
+    gaps = [divmod(later - earlier, 1000) for earlier, later in pairwise(times)]
+    assert len(gaps) == 4
+    assert max(table_calls for table_calls, _ in gaps) <= 5
+    assert {rest // 10 for _, rest in gaps} == {2}
+
+
+def test_a_tick_pays_nothing_for_what_is_finished_delayed_or_blocked():
+    with Account() as account:
+
+        def quiet_tick():
+            account.ticks = True
+            account.run(300)
+            account.ticks = False
+            account.run()
+            usage = account.measure(account.tick)
+            return [usage[it] for it in ("calls", "read_units", "write_units", "invocations")]
+
+        idle = quiet_tick()
+        account.submit(batch(200))
+        account.submit(batch(200, delay_seconds=86_400))
+        for _ in range(100):
+            account.submit(one_task() | {"delay_seconds": 86_400})
+        # Each waits behind an approval: for its lane, for its key, or for the step before it.
+        waiting = {"type": "approval", "items": [None] * 200}
+        account.submit(waiting | {"batch_concurrency": 1})
+        account.submit(waiting | {"batch_concurrency": 200, "concurrency_key": "one"})
+        account.submit(chain(200, type="approval"))
+        account.request("PATCH", "/v1/types/http", {"paused": True})
+        account.submit({"type": "http", "items": [{"url": "https://a.test"}] * 100})
+        assert quiet_tick() == idle
+        assert len(account.table.items) > 1200
+
+
+def test_an_idle_stack_costs_under_a_dollar_a_month():
+    usage, metrics = idle_month()
+    assert usage["invocations"] == pytest.approx(2 * 730 * 60)
+    assert usage.dollars() + meter.METRIC_MONTH * len(metrics) < 1
+    assert not metrics
+
+
+def test_the_status_of_100000_items_takes_50_read_units_however_they_stand():
+    with Account() as account:
+        # No handler runs. The ends are tallied below, in the order that is dearest to read.
+        account.tick()
+        account.role("task-echo").entry = lambda *_: None
+        job_id = account.submit({"type": "echo", "items": [0] * 100_000})
+        account.run()
+
+        def finish(stack, pages, count):
+            job = jobs.get(stack, job_id)
+            tally = tallies.Tally(f"{job.ref}#0", 100_000)
+            for first in pages:
+                positions = range(first * keys.PAGE, first * keys.PAGE + count)
+                ends = {at: ONE[Status.FAILURE if at % 2 else Status.SUCCESS] for at in positions}
+                tallies.add(stack, tally, ends, job.expires_at)
+
+        for pages, count in [((), 0), (range(1000), 50), (range(1000), 99), (range(999), 100)]:
+            account.using(functools.partial(finish, pages=pages, count=count))
+            account.usage.clear()
+            counts = account.get(f"/v1/jobs/{job_id}")["counts"]
+            assert account.usage["read_units"] <= 50
+            assert counts["succeeded"] + counts["failed"] >= len(pages) * count
+
+
+@pytest.mark.parametrize(
+    ("limit", "backlog"), [(1, 100), (5, 100), (5, 1000), (50, 1000), (5000, 500)]
+)
+def test_a_limited_task_costs_no_more_as_the_limit_and_the_backlog_grow(limit, backlog):
+    job = batch(backlog, batch_concurrency=backlog if limit < backlog else 100)
+    settings = {"max_concurrency": limit}
+    usage = bill(job, settings=settings, most_calls=30 * backlog, ticks=True).per_task
+    assert usage["write_units"] <= 16
+    assert usage["read_units"] <= 20
+    assert usage["invocations"] <= 2.1

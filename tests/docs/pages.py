@@ -13,7 +13,7 @@ FENCE = re.compile(
     r"^(?P<indent> *)```(?P<language>\w*)[^\n]*\n(?P<text>(?s:.*?))^(?P=indent)```$",
     re.MULTILINE,
 )
-MARKERS = {None, "file", "ends", "dry run", "fails", "tested by", "not run"}
+MARKERS = {None, "file", "edit", "ends", "dry run", "fails", "tested by", "not run"}
 LANGUAGES = {"python", "json", "jsonc", "yaml", "sh", "bash", "shell", "console"}
 
 

@@ -64,7 +64,10 @@ class Sitting:
     def follow(self, block: Block) -> None:
         if block.marker == "file" and not block.has_handler:
             return
-        if block.language == "python":
+        if block.marker == "edit":
+            file = self._folder / block.argument
+            self.dev.edit(file, file.read_text(encoding="utf-8") + block.text)
+        elif block.language == "python":
             self._python(block)
         elif block.language in ("json", "jsonc", "yaml"):
             self._document(block)

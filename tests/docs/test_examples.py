@@ -21,6 +21,7 @@ A marker is an HTML comment on the line above a block, which readers do not see:
 
 <!-- file: job.yaml -->              Write the block to this file, or add it to the end. It is not
                                      run, but Python with `@handler(` is served.
+<!-- edit: handlers.py -->           Add the block to a served file now, and wait for the reload.
 <!-- ends: FAILURE -->               The job ends in this status.
 <!-- dry run -->                     The job is only checked: it would wait, or call other hosts.
 <!-- fails -->                       The commands may exit with any code; their output must match.

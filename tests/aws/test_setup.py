@@ -75,7 +75,7 @@ def test_threads_share_one_client_whose_pool_has_room_for_them_all():
 
 
 @pytest.fixture
-def deploy(monkeypatch):
+def deploy(moto, monkeypatch):
     """Deploys a stack with these outputs. moto's CloudFormation needs packages that we lack."""
     stacks = {}
 
@@ -87,7 +87,8 @@ def deploy(monkeypatch):
         return SimpleNamespace(status_code=200), {"Stacks": [{"Outputs": outputs}]}
 
     def clients(**options):
-        made = aws.Clients(**options)
+        # With nothing chosen, an emulator's patient timeouts, which a loaded machine needs.
+        made = aws.Clients(**options) if any(options.values()) else aws.Clients.emulated(moto)
         made.session.register("before-call.cloudformation.DescribeStacks", describe)
         return made
 
@@ -99,8 +100,7 @@ def deploy(monkeypatch):
     return deploy
 
 
-def test_a_deployed_stack_is_found_by_its_name(moto, deploy, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", moto)
+def test_a_deployed_stack_is_found_by_its_name(moto, deploy):
     clients = aws.Clients.emulated(moto)
     resources = provision.create(clients, fresh_name())
     assert provision.create(clients, resources.stack) == resources
@@ -128,5 +128,6 @@ def test_a_stack_that_cannot_be_reached_says_why(deploy, monkeypatch, tmp_path):
     assert 'no stack "absent" in eu-west-1' in reason("absent", region="eu-west-1")
     assert "not Taskmill's own stack" in reason(deploy({"Other": "1"}))
     assert "(misspelt) could not be found" in reason("prod", profile="misspelt")
+    (tmp_path / "config").write_text("[profile bare]\n")
     monkeypatch.delenv("AWS_DEFAULT_REGION")
-    assert "--region" in reason("prod")
+    assert "--region" in reason("prod", profile="bare")

@@ -6,6 +6,9 @@ import pytest
 from tests.local.support import HANDLERS, WORKERS
 from tests.support.dev import BACKENDS, NO_TICKS, running_dev
 
+NO_POLLING = "from taskmill.local import api; api.LOOK_SECONDS = api.LONGEST_WAIT = 99"
+"""A client that waits so long, and is not told of its job's end, runs into its own timeout."""
+
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
@@ -17,7 +20,14 @@ def servers(tmp_path_factory):
             args = ["--workers", WORKERS, "--plain", f"double={HANDLERS}:double"]
             folder = tmp_path_factory.mktemp(backend)
             return running.enter_context(
-                running_dev(folder, backend=backend, handlers=[HANDLERS], tick=NO_TICKS, args=args)
+                running_dev(
+                    folder,
+                    backend=backend,
+                    handlers=[HANDLERS],
+                    tick=NO_TICKS,
+                    args=args,
+                    prepare=NO_POLLING,
+                )
             )
 
         yield server

@@ -142,13 +142,14 @@ def test_an_upload_past_its_limit_is_refused_before_it_is_read(dev):
     assert "500 MB" in problem["detail"]
 
 
-def test_a_hundred_waiting_clients_hold_up_nothing_and_all_see_the_end(dev):
+def test_a_hundred_waiting_clients_hold_up_nothing_and_are_told_of_the_end(each_dev):
+    dev = each_dev
     job = dev.submit({"type": "approval"})
     with ExitStack() as waiting:
         links = [waiting.enter_context(connect(dev)) for _ in range(100)]
         for link in links:
             key = {"Authorization": f"Bearer {dev.key}"}
-            link.request("GET", f"/v1/jobs/{job['id']}?wait=25", headers=key)
+            link.request("GET", f"/v1/jobs/{job['id']}?wait=99", headers=key)
         assert dev.run({"type": "echo"})["status"] == "SUCCESS"
         (task,) = wait_until(lambda: [t for t in dev.tasks(job) if t["waiting_for"] == "callback"])
         dev.request("POST", f"/v1/tasks/{task['id']}/resolve", json={"result": "yes"})
@@ -158,6 +159,6 @@ def test_a_hundred_waiting_clients_hold_up_nothing_and_all_see_the_end(dev):
 def test_a_wait_runs_out_and_a_bad_one_is_refused(dev):
     path = f"/v1/jobs/{dev.submit({'type': 'echo', 'delay_seconds': 3600})['id']}"
     assert dev.get(f"{path}?wait=0.1")["status"] == "INIT"
-    for wait in ("26", "-1", "nan", "soon"):
+    for wait in ("100", "-1", "nan", "soon"):
         assert is_problem(dev.request("GET", f"{path}?wait={wait}"), 422)
     assert is_problem(dev.request("GET", "/v1/jobs/none?wait=25"), 404)

@@ -74,6 +74,16 @@ def test_threads_share_one_client_whose_pool_has_room_for_them_all():
     assert client.meta.config.max_pool_connections > aws.THREADS
 
 
+def test_an_emulators_clients_take_nothing_from_the_users_aws_settings(monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "gone")
+    monkeypatch.setenv("AWS_DEFAULTS_MODE", "mobile")
+    clients = aws.Clients.emulated("http://127.0.0.1:1", {"dynamodb": "http://127.0.0.1:2"})
+    assert clients.dynamodb.meta.endpoint_url == "http://127.0.0.1:2"
+    assert clients.sqs.meta.endpoint_url == "http://127.0.0.1:1"
+    assert clients.session.get_config_variable("defaults_mode") == "legacy"
+    assert clients.session.get_credentials().access_key == "taskmill"
+
+
 @pytest.fixture
 def deploy(moto, monkeypatch):
     """Deploys a stack with these outputs. moto's CloudFormation needs packages that we lack."""

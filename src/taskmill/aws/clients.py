@@ -41,6 +41,11 @@ class Clients:
         """Send every service to `url`, or to its own entry in `endpoints`, with dummy keys."""
         clients = cls(region="us-east-1")
         clients._emulators = {"": url, **(endpoints or {})}
+        # The user's own AWS settings may name a profile that is gone, or ask a metadata service.
+        ignored = {"profile": None, "defaults_mode": "legacy"}
+        ignored |= dict.fromkeys(("config_file", "credentials_file"), os.devnull)
+        fixed = {name: (None, None, value, None) for name, value in ignored.items()}
+        clients.session = botocore.session.Session(session_vars=fixed)
         clients.session.set_credentials("taskmill", "taskmill")
         return clients
 

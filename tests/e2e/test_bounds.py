@@ -127,3 +127,21 @@ def test_more_than_100000_items_fail_a_step_however_they_arrive(sqlite):
     for task in sqlite.tasks(job, status="FAILURE"):
         assert task["error"]["code"] == "invalid_input"
         assert "100,000" in task["error"]["message"]
+
+
+def test_an_upload_may_have_500_mb(sqlite):
+    upload = sqlite.request("POST", "/v1/uploads").json()
+    job = ECHO | {"items_upload": upload["id"]}
+
+    def put(chunks: list[bytes]) -> None:
+        headers = {"Content-Length": str(sum(map(len, chunks)))}
+        assert sqlite.request("PUT", upload["url"], body=chunks, headers=headers).status == 200
+
+    full = [b"0".ljust(MB - 1) + b"\n"] * 500
+    try:
+        put(full)
+        assert sqlite.post(DRY_RUN, job).status == 200
+        put([*full, b"0"])
+        assert "500 MB" in refusal(sqlite.post("/v1/jobs", job), 413)
+    finally:
+        put([b"0"])

@@ -133,14 +133,13 @@ def test_tasks_under_both_limits_keep_to_both_and_all_end(server, tunable):
     assert server.most_at_once(*jobs) <= 2
 
 
-def test_a_task_that_waits_for_its_key_holds_no_slot_of_its_type(sqlite):
+def test_a_task_that_waits_for_its_key_holds_no_slot_of_its_type(server, tunable):
     key = unique()
-    sqlite.configure("tunable", max_concurrency=2)
-    blocked = sqlite.submit({"type": "tunable", "items": [HOLD] * 4, "concurrency_key": key})
-    sqlite.waiting(blocked, "key", 3)
-    assert sqlite.run({"type": "tunable"})["status"] == "SUCCESS"
-    sqlite.finish(sqlite.cancel(blocked))
-    sqlite.configure("tunable", max_concurrency=None)
+    server.configure(tunable, max_concurrency=2)
+    blocked = server.submit({"type": tunable, "items": [HOLD] * 3, "concurrency_key": key})
+    server.waiting(blocked, "key", 2)
+    assert server.run({"type": tunable})["status"] == "SUCCESS"
+    server.finish(server.cancel(blocked))
 
 
 def test_a_rate_spaces_dispatches_and_retries_count(server, tunable):

@@ -1,6 +1,6 @@
 """Inputs and results of any allowed size pass through unseen."""
 
-from tests.e2e.harness import HOLD, counts, probe
+from tests.e2e.harness import HOLD, counts, fetch, probe
 
 KB, MB = 1024, 1024 * 1024
 
@@ -33,6 +33,8 @@ def test_a_result_larger_than_a_lambda_reply_reaches_the_next_step_and_the_user(
     tasks = server.by_step(server.run({"steps": steps}))
     assert tasks["measure"]["result"] == {"make": 7 * MB}
     assert server.result(tasks["copy"]) == {"text": "x" * (7 * MB)}
+    link = server.request("GET", f"/v1/tasks/{tasks['copy']['id']}/input").headers["Location"]
+    assert fetch("GET", link).json() == {"text": "x" * (7 * MB)}
 
 
 def test_a_child_gets_100_kb_from_each_of_50_parents(server):

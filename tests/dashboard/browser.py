@@ -28,6 +28,10 @@ def running_chromium():
             browser.close()
 
 
+def new_profile(browser):
+    return browser.new_context(locale="en-US", timezone_id="UTC", reduced_motion="reduce")
+
+
 def sign_in(page, key):
     page.get_by_label("API key").fill(key)
     page.get_by_role("button", name="Sign in").click()

@@ -3,7 +3,7 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import CHROMIUM, HANDLERS, running_chromium
+from tests.dashboard.browser import CHROMIUM, HANDLERS, new_profile, running_chromium
 from tests.dashboard.visit import Visit
 from tests.support.dev import running_dev
 
@@ -32,13 +32,22 @@ def dev(dashboard_dev):
     return dashboard_dev
 
 
+@pytest.fixture(scope="module")
+def profile(browser):
+    """Shared, for its cache of the static files."""
+    with new_profile(browser) as profile:
+        yield profile
+
+
 @pytest.fixture
-def visit(browser, dev):
-    """A new browser profile. Any uncaught error or breach of the page's policy fails the test."""
-    with browser.new_context(locale="en-US", timezone_id="UTC", reduced_motion="reduce") as context:
-        context.set_default_timeout(PATIENCE_MS)
-        visit = Visit(context.new_page(), dev)
+def visit(profile, dev):
+    """A new tab. Any uncaught error or breach of the page's policy fails the test."""
+    with profile.new_page() as page:
+        page.set_default_timeout(PATIENCE_MS)
+        visit = Visit(page, dev)
         yield visit
+        if page.url.startswith(dev.url):
+            page.evaluate("localStorage.clear()")
         assert visit.faults == []
 
 

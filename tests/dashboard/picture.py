@@ -29,7 +29,7 @@ def billing_run():
             "customers": step("query", 1.5, "close-books"),
             "usage": step("query", 2.4, "close-books"),
             "tax-rates": step("query", 0.9, "close-books", failures=1),
-            "forecast": step("query", 60, "usage"),
+            "forecast": step("query", 60, "customers"),
             "sign-off": {"type": "approval", "after": ["invoices", *REPORTS]},
             "send-receipts": step("send-email", 1, "sign-off"),
             "post-ledger": step("query", 1, "sign-off", "forecast"),

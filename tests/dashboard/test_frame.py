@@ -150,6 +150,7 @@ def test_few_files_are_asked_for_at_once_and_a_second_visit_needs_none(visit, pa
         entries = page.evaluate("performance.getEntriesByType('resource').map(it => it.toJSON())")
         return [it for it in entries if re.search(r"\.(js|css)", it["name"]) and it["transferSize"]]
 
+    page.context.new_cdp_session(page).send("Network.clearBrowserCache")
     visit.open("types")
     first = downloads()
     assert len(first) == len({it["name"] for it in first}) > 20

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.browser import new_profile
 from tests.dashboard.visit import TOGETHER
 from tests.support.dev import wait_until
 
@@ -29,6 +30,13 @@ SET_HIDDEN = """value => {
     document.dispatchEvent(new Event("visibilitychange"));
 }"""
 PAIR = {"a": {"type": "echo"}, "b": {"type": "echo", "after": ["a"]}}
+
+
+@pytest.fixture
+def profile(browser):
+    """A false clock stays with its profile."""
+    with new_profile(browser) as profile:
+        yield profile
 
 
 @pytest.fixture

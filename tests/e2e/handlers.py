@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from taskmill import Cancelled, PermanentError, RetryLater, Task, handler
 
@@ -92,6 +92,20 @@ class Resize(BaseModel):
 @handler("resize", timeout_seconds=60, max_attempts=5)
 def resize(task: Task[Resize]) -> Resize:
     return Resize(width=task.input.width * 2, unit=task.input.unit)
+
+
+class Person(BaseModel):
+    first_name: str = Field(alias="firstName")
+
+
+@handler("greet")
+async def greet(task: Task[Person]) -> Person:
+    return task.input
+
+
+@handler("forgetful")
+def forgetful(task: Task) -> None:
+    task.defer()
 
 
 def nested(depth: int) -> list:

@@ -3,7 +3,7 @@
 import re
 import time
 
-from tests.e2e.harness import HOLD, counts, ending, probe, refusal, seconds
+from tests.e2e.harness import HOLD, counts, ending, probe, refusal, seconds, until
 
 UTC_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z"
 
@@ -87,3 +87,24 @@ def test_input_is_null_by_default_and_never_interpolated(server):
     job = server.run({"steps": steps})
     assert [task["result"] for task in server.tasks(job)] == [None, {"x.$": text}]
     assert job["result"] is None
+
+
+def test_a_model_with_aliases_is_returned_as_it_is_read(sqlite):
+    person = {"firstName": "Ada"}
+    steps = {
+        "a": {"type": "greet", "input": person},
+        "b": {"type": "greet", "input_from": {"": "a"}},
+    }
+    assert [task["result"] for task in sqlite.tasks(sqlite.run({"steps": steps}))] == [person] * 2
+
+
+def test_a_handler_that_forgets_to_return_its_defer_does_not_succeed(sqlite):
+    job = sqlite.submit({"type": "forgetful"})
+    until(lambda: sqlite.job(job)["finished_at"] or sqlite.task(job)["waiting_for"] == "callback")
+    assert sqlite.job(job)["status"] != "SUCCESS"
+    sqlite.cancel(job)
+
+
+def test_retry_later_with_no_number_says_what_it_wants(sqlite):
+    task = sqlite.task(sqlite.run(probe({"later": "soon"}, max_attempts=1)))
+    assert "number of seconds" in task["error"]["message"]

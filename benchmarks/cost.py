@@ -15,7 +15,16 @@ from rich.table import Table
 from tests.support import data, meter
 from tests.support.aws_account import Timing
 from tests.support.meter import GB, MILLION, PRICES
-from tests.support.meter_jobs import batch, bill, chain, graph, idle_month, one_task, uploaded
+from tests.support.meter_jobs import (
+    batch,
+    bill,
+    chain,
+    graph,
+    idle_month,
+    one_task,
+    slow_batch,
+    uploaded,
+)
 
 PARTS = {
     "Table writes": ("write_units",),
@@ -31,7 +40,7 @@ ROW_DOLLARS = (0.25 + 0.20) / GB * 47 / 30.4
 """For a byte in the table and in its point-in-time backup, over a row's default 47 days."""
 BLOB_DOLLARS = 0.023 / GB * 54 / 30.4
 
-TRANSITION, EXPRESS_START, DURABLE_OPERATION = 25, 1, 8
+TRANSITION, EXPRESS_START, DURABLE_OPERATION = 25.0, 1.0, 8.0
 """Dollars a million."""
 EXPRESS_SECOND = 0.00001667 * 64 / 1024 * MILLION
 
@@ -43,6 +52,9 @@ def workloads(scale):
     yield "Batch, 200 B", batch(10_000 // scale), None
     yield "Chain, 200 B", chain(1000 // scale), None
     yield "Chain that reads each result", chain(1000 // scale, type="relay"), None
+    for seconds in (2, 120):
+        job = partial(slow_batch, items=2000 // scale, seconds=seconds)
+        yield f"Batch, {seconds} s a task", job, None
     yield "Job of one task", one_task(), None
     yield "Batch, 10 KB", partial(uploaded, items=2000 // scale, size=10_000), None
     yield "Batch, 1 MB", partial(uploaded, items=200 // scale, size=1_000_000), None

@@ -85,7 +85,10 @@ def test_a_job_ends_rightly_when_a_third_of_all_requests_fail(account, fault):
     account.fault = lambda _: FAULTS[fault] if chance.random() < 1 / 3 else None
     job = ended(account, submit(account, {"steps": steps, "delay_seconds": 3}), minutes=20)
     assert (job["status"], job["counts"]["succeeded"]) == ("SUCCESS", 10)
-    assert list(runs.values()) == [1] * 10
+    assert len(runs) == 10
+    # Only a handler that Lambda ended, while it still waited to report, may run again.
+    killed = [it.event["task"] for it in account.invocations if it.dead and "task" in it.event]
+    assert not runs - Counter(runs.keys()) - Counter((it["s"], it.get("i")) for it in killed)
 
 
 def test_1001_items_all_run_while_the_table_throttles_and_serves_parts():

@@ -40,6 +40,19 @@ def relay(task):
     return next(iter(dict(task.results).values()), task.input)
 
 
+def slow_batch(account, items, seconds):
+    """Its handler's own time is left off the bill, as it is the same under any scheduler."""
+
+    @handler("slow")
+    def slow(task):
+        account.sleep(seconds)
+        account.usage["gb_seconds"] -= seconds * account.role("task-slow").megabytes / 1024
+        return task.input
+
+    account.register(slow, timeout_seconds=900)
+    return batch(items, type="slow")
+
+
 def uploaded(account, items, size):
     """A batch whose items are too large for a request's body."""
     _, upload = account.request("POST", "/v1/uploads")

@@ -10,6 +10,7 @@ from taskmill.aws import Clients, provision
 from tests.deploy import tools
 from tests.support import iam
 from tests.support.aws import running_moto
+from tests.support.dev import NO_TICKS, running_dev
 from tests.support.iam import template
 from tests.support.iam.site.iam_guard import Need, allows, needs
 
@@ -128,3 +129,11 @@ def test_a_call_beyond_the_role_is_refused(with_sam, as_handler, tmp_path, line,
     with pytest.raises(AssertionError, match=refusal), iam.enforced(tmp_path) as guard:
         done = as_handler(guard, line)
     assert b"AccessDeniedException" in done.stderr
+
+
+def test_the_check_sees_every_role_of_a_local_stack(with_sam, tmp_path):
+    with running_dev(tmp_path, backend="moto", tick=NO_TICKS) as dev:
+        assert dev.run({"type": "echo"})["status"] == "SUCCESS"
+    seen = iam.calls(tmp_path / "iam", "allowed")
+    assert {call.split()[0] for call in seen} >= {f"local-{it}" for it in [*CORE, "task-echo"]}
+    assert "local-scheduler lambda:InvokeFunction function:local-task-echo" in seen

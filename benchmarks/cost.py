@@ -60,6 +60,9 @@ def workloads(scale):
     yield "Batch, 1 MB", partial(uploaded, items=200 // scale, size=1_000_000), None
     yield limited("Batch, max_concurrency 5", 2000, max_concurrency=5)
     yield limited("Batch, max_concurrency 50", 2000, max_concurrency=50)
+    yield limited("Batch, max_concurrency 100, only just full", 2000, max_concurrency=100)
+    wide = batch(2000 // scale, batch_concurrency=2000)
+    yield "Batch, max_concurrency 200, all queued", wide, {"max_concurrency": 200}
     yield limited("Batch, under a limit never reached", 2000, max_concurrency=5000)
     yield limited("Batch, rate_per_second 20", 2000, rate_per_second=20)
     yield "Batch, one concurrency_key", batch(2000 // scale, concurrency_key="one"), None

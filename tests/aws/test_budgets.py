@@ -74,6 +74,7 @@ def test_a_tick_pays_nothing_for_what_is_finished_delayed_or_blocked():
             account.ticks = False
             account.run()
             usage = account.measure(account.tick)
+            assert usage["query"] and not usage["scan"]
             return [usage[it] for it in ("calls", "read_units", "write_units", "invocations")]
 
         idle = quiet_tick()

@@ -26,14 +26,14 @@ KEY_LENGTH = 255
 
 def post(request: Request) -> Reply:
     request.takes_only("dry_run")
-    stack, value = request.stack, request.json()
+    stack, key, value = request.stack, _idempotency_key(request), request.json()
     if request.choice("dry_run", ["true", "false"]) == "true":
         planned = plan.plan(stack, documents.check_job(value), stack.token(ID_LENGTH))
         job = planned.draft.job
         return reply(
             {"steps": job.steps, "tasks": job.total, "edges": planned.edges, "depth": planned.depth}
         )
-    return answer(request, *create(stack, value, _idempotency_key(request)))
+    return answer(request, *create(stack, value, key))
 
 
 def _idempotency_key(request: Request) -> str | None:

@@ -67,8 +67,4 @@ class Monitor(Agenda):
             # Not `change`: a slot that has passed to another task needs an audit of its own.
             records.write(stack, unindex(slot) or slot)
         else:
-            self.follow(
-                records.change(
-                    stack, slot, lambda it: limits.vacate(it, slot.token, stack.moment())
-                )
-            )
+            self.vacate(slot, slot.token)

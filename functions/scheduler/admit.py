@@ -15,7 +15,8 @@ from taskmill.model.tasks import Task
 from taskmill.ports import Unavailable
 from taskmill.store import records
 
-from . import dispatch, inputs, limits, serve
+from . import dispatch, inputs, serve
+from .arrive import arrive
 
 
 def admit(agenda: Agenda, released: Sequence[Task]) -> None:
@@ -47,7 +48,7 @@ def _route(agenda: Agenda, released: Sequence[Task]) -> list[Task]:
     def go(route: tuple[str, LimitId | None]) -> None:
         name, limit = route
         if limit is not None:
-            again.extend(limits.enqueue(agenda, limit, routes[route]))
+            again.extend(arrive(agenda, limit, types[name], routes[route]))
             return
         claims = agenda.stack.each(
             lambda it: dispatch.claim(agenda, it, types[name]), routes[route]
@@ -61,7 +62,8 @@ def _route(agenda: Agenda, released: Sequence[Task]) -> list[Task]:
 def _resolve(agenda: Agenda, task: Task) -> list[Task]:
     stack = agenda.stack
     try:
-        resolved, key = inputs.for_task(stack, task)
+        with agenda.large_read():
+            resolved, key = inputs.for_task(stack, task)
     except Invalid as refusal:
         release.end(agenda, task, error("invalid_input", str(refusal)))
         return []

@@ -26,7 +26,8 @@ def advance(agenda: Agenda, batch: Batch, part: Part | None) -> None:
     stack = agenda.stack
     if batch.phase == "expand":
         try:
-            _expand(agenda, batch)
+            with agenda.large_read():
+                _expand(agenda, batch)
         except Invalid as refusal:
             release.end(agenda, batch, error("invalid_input", str(refusal)))
     elif batch.phase == "split":

@@ -40,11 +40,12 @@ def run(stack: Stack, event: dict[str, Any]) -> None:
 
 def _tick(stack: Stack) -> None:
     tick.note_tick(stack, "scheduler")
+    # Last, as a function that hangs when asked about itself must not hold up any task.
+    _walk(stack, dict.fromkeys(keys.READY))
     try:
         register.sync(stack)
     except (Unavailable, records.Unreadable) as error:
         stack.observer.error("The registry was not read", error)
-    _walk(stack, dict.fromkeys(keys.READY))
 
 
 def _walk(stack: Stack, places: tick.Places) -> None:

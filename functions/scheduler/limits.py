@@ -5,46 +5,19 @@ vacant one, the limit's row, the type's row, or a task that is still being parke
 serves the queue before it leaves the index. A paused type's row returns to it on resuming.
 """
 
-from collections.abc import Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
 from taskmill.engine.agenda import Agenda
-from taskmill.lifecycle import tasks
-from taskmill.model.limits import Hold, Limit, LimitId, Slot, Waiter
-from taskmill.model.tasks import Task
+from taskmill.lifecycle import limits as rules
+from taskmill.model.limits import Hold, Limit, LimitId, Slot
 from taskmill.model.types import Type
-from taskmill.stack import Stack
 from taskmill.store import keys, limits, records
-from taskmill.store import tasks as task_store
 
 from .serve import Server
 
 KEYS_AT_ONCE = 20
-
-
-def enqueue(agenda: Agenda, id: LimitId, arriving: Sequence[Task]) -> list[Task]:
-    """Queue, then look for room, and only then leave the index. Returns tasks that changed."""
-    stack = agenda.stack
-    places = [(task, tasks.waiter(task, id)) for task in arriving]
-    stack.each(lambda place: records.create(stack, place[1]), places)
-    served = set() if _is_blocked(stack, id) else Server(agenda, id).run()
-
-    def park(place: tuple[Task, Waiter]) -> Task | None:
-        won, current = records.write(stack, tasks.park(*place))
-        return None if won else current
-
-    lost = stack.each(park, [place for place in places if place[1].rank not in served])
-    return [task for task in lost if task]
-
-
-def _is_blocked(stack: Stack, id: LimitId) -> bool:
-    """A task that finished parking found no room, so whoever makes room will serve the queue."""
-    for head in limits.waiters(stack, id, 1):
-        task = task_store.get_task(stack, head.task_id)
-        return task is not None and tasks.is_parked_at(task, head)
-    return False
 
 
 def free(agenda: Agenda, hold: Hold) -> None:
@@ -60,14 +33,23 @@ def offer(agenda: Agenda, vacant: Slot) -> None:
 
 
 def resume(agenda: Agenda, limit: Limit) -> None:
+    stack, now = agenda.stack, agenda.stack.clock.now()
+    if rules.wakes_shortly(limit, now) and limit.wake_at > now:
+        return
     server = Server(agenda, limit.limit)
     server.run()
-    if server.will_come_back:
+    if server.pacer.passed_over and not server.pacer.will_come_back:
+        # Whoever has those places' times may have died.
+        server.pacer.come_back(rules.LAPSE)
+    if server.pacer.will_come_back:
         return
-    if not limit.last_at:
-        records.delete(agenda.stack, limit)
+    if limit.wake_at:
+        # Tasks have parked on the strength of it, so the queue is read once more after this write.
+        agenda.follow(records.write(stack, replace(server.pacer.own_write(limit), wake_at=0))[1])
+    elif limit.last_at:
+        records.write(stack, replace(server.pacer.own_write(limit), due=None, times={}))
     else:
-        records.write(agenda.stack, replace(server.own_write(limit), due=None, wake_at=0))
+        records.delete(stack, limit)
 
 
 def recheck(agenda: Agenda, type: Type) -> None:

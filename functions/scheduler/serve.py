@@ -7,17 +7,20 @@ from msgspec.structs import replace
 
 from taskmill.engine.agenda import Agenda
 from taskmill.lifecycle import limits, tasks
-from taskmill.model.limits import Hold, Limit, LimitId, Slot, Waiter
+from taskmill.model.limits import Hold, LimitId, Slot, Waiter
 from taskmill.model.tasks import Task, TaskId
 from taskmill.model.types import Type
 from taskmill.stack import SECOND
 from taskmill.store import keys, records, types
 from taskmill.store import limits as limit_store
 
-from . import dispatch, slots
+from . import crowd, dispatch
+from .pace import Pacer
+from .slots import Slots, hold_of
 
 ROUNDS = 8
 AT_ONCE = 100
+LONGEST_PACED = 500
 
 
 def next_limit(task: Task, type: Type) -> LimitId | None:
@@ -42,71 +45,74 @@ class Server:
         self._id = id
         self._handing_on = freed is not None
         """With one slot to pass on, it need not look for others: they have their own servers."""
-        self._spares = [freed] if freed else []
+        self._slots = Slots(agenda, id, freed)
         self._served: set[str] = set()
-        self._written: dict[int, Limit] = {}
-        self.will_come_back = False
+        self.pacer = Pacer(agenda, id)
 
     def run(self) -> set[str]:
         """Returns the ranks that left the queue."""
-        for _ in range(ROUNDS):
-            if not self._round():
-                break
-        else:
-            self._come_back(limit_store.get(self._stack, self._id), self._stack.clock.now())
-        for spare in self._spares:
-            self._agenda.follow(self._vacate(spare))
+        # A slot that is given back brings a server of its own.
+        if all(self._round() for _ in range(ROUNDS)) and not self._slots.spares:
+            self.pacer.come_back()
+        self._slots.give_back()
         return self._served
 
-    def own_write(self, limit: Limit) -> Limit:
-        """The limit's row as it is now, if only this server has written it since `limit`."""
-        while limit.updated_at in self._written:
-            limit = self._written[limit.updated_at]
-        return limit
-
-    def _vacate(self, spare: Slot) -> Slot | None:
-        stack = self._stack
-        return records.change(stack, spare, lambda s: limits.vacate(s, spare.token, stack.moment()))
+    def _depth(self) -> int:
+        """How many places to read. Under a rate, those that have their times come first."""
+        type = None if self._id.key_digest else types.cached(self._stack, self._id.type)
+        if rate := type and type.policy().rate_per_second:
+            return min(int(1.5 * rate) + 5, LONGEST_PACED)
+        return crowd.reach(self._stack, self._id) if self._handing_on else AT_ONCE
 
     def _round(self) -> bool:
         """True if the queue must be read again: only an empty queue or no room is an end."""
-        stack = self._stack
-        queue = limit_store.waiters(stack, self._id, 1 if self._handing_on else AT_ONCE)
+        stack, id, depth = self._stack, self._id, self._depth()
+        queue = limit_store.waiters(stack, id, depth)
         if not queue:
             return False
         # Never from the cache: a task parked under old settings must meet the new ones here.
-        type = types.read(stack, self._id.type)
+        type = types.read(stack, id.type)
         if type is None or not type.function:
             stack.each(lambda it: dispatch.type_for(self._agenda, it[1]), self._waiting(queue))
             return True
         policy = type.policy()
-        is_key = bool(self._id.key_digest)
-        if policy.paused and not is_key:
+        if policy.paused and not id.key_digest:
             return False
-        size = policy.key_concurrency if is_key else policy.max_concurrency
-        rate = None if is_key else policy.rate_per_second
-        if rate:
-            queue = queue[: int(rate * limits.RATE_WINDOW / SECOND) + 2]
-        room: Sequence[Slot | None] = [None] * len(queue)
-        if size:
-            room = slots.room(stack, self._id, size, len(queue), self._spares)
+        size = policy.key_concurrency if id.key_digest else policy.max_concurrency
+        rate = None if id.key_digest else policy.rate_per_second
+        if self._handing_on and not rate:
+            queue = [crowd.pick(stack, queue)]
+        room = self._slots.room(size, len(queue)) if size else [None] * len(queue)
         if not room:
             return False
-        waiting = self._waiting(queue[: len(room)])
-        keyless = [
-            it for it in waiting if not is_key and next_limit(it[1], type) not in (None, self._id)
-        ]
-        if keyless or not waiting:
-            self._send_to_keys(keyless)
-            return True
-        times = self._reserve(rate, len(waiting)) if rate else [0] * len(waiting)
-        turns = [
-            Turn(*it, slot, time) for it, slot, time in zip(waiting, room, times, strict=False)
-        ]
-        stack.each(lambda turn: self._serve(turn, type), turns)
-        return not self.will_come_back and not (
-            self._handing_on and self._served and not self._spares
-        )
+        timed = [(place, 0) for place in queue[: len(room)]]
+        if rate:
+            timed = self.pacer.reserve(rate, queue, len(room), more=len(queue) == depth)
+        if not timed:
+            return False
+        self._serve_all(timed, room, type)
+        if rate and any(place.rank not in self._served for place, _ in timed):
+            # Others pass these places over until their times have lapsed.
+            self.pacer.come_back(limits.LAPSE)
+        if self._handing_on and not self._served:
+            crowd.collided(stack, id, size or 1)
+        handed_on = self._handing_on and self._served and not self._slots.spares
+        return not (self.pacer.will_come_back or handed_on)
+
+    def _serve_all(
+        self, timed: Sequence[tuple[Waiter, int]], room: Sequence[Slot | None], type: Type
+    ) -> None:
+        times = {place.rank: time for place, time in timed}
+        turns, keyless = [], []
+        for place, task in self._waiting([place for place, _ in timed]):
+            if self._id.key_digest or next_limit(task, type) in (None, self._id):
+                turns.append(Turn(place, task, room[len(turns)], times[place.rank]))
+            else:
+                keyless.append((place, task))
+        # Tasks that were paused before they had their key's slot go for that first, in order.
+        moved = self._stack.each(lambda it: self._unpark(*it, None), keyless)
+        self._agenda.start([task for won, task in moved if won and task])
+        self._stack.each(lambda turn: self._serve(turn, type), turns)
 
     def _waiting(self, queue: Sequence[Waiter]) -> list[tuple[Waiter, Task]]:
         """Drops the places whose tasks have moved on."""
@@ -123,11 +129,6 @@ class Server:
         stack.each(stack.rows.delete, stale)
         return waiting
 
-    def _send_to_keys(self, waiting: Sequence[tuple[Waiter, Task]]) -> None:
-        """Tasks that were paused before they had their key's slot go for that first, in order."""
-        moved = self._stack.each(lambda it: self._unpark(*it, None), waiting)
-        self._agenda.start([task for won, task in moved if won and task])
-
     def _unpark(self, place: Waiter, task: Task, hold: Hold | None) -> tuple[bool, Task | None]:
         won, current = records.write(self._stack, tasks.ready(task, self._stack.moment(), hold))
         if won:
@@ -138,47 +139,14 @@ class Server:
         self._served.add(place.rank)
         self._stack.rows.delete(keys.of(place))
 
-    def _reserve(self, rate: float, wanted: int) -> list[int]:
-        """Dispatch times for as many as the rate allows now, and a wake-up for the others."""
-        limit = limit_store.get(self._stack, self._id)
-        while True:
-            times = limits.dispatch_times(limit, rate, wanted, self._stack.clock.now())
-            taken = replace(limit, last_at=times[-1]) if times else limit
-            if len(times) < wanted:
-                won, current = self._try_come_back(taken, limits.next_turn(taken, rate))
-            else:
-                won, current = records.write(self._stack, taken)
-            if won and current:
-                self._written[limit.updated_at] = current
-                return times
-            limit = current or Limit(limit=self._id)
-
-    def _come_back(self, limit: Limit, when: int) -> None:
-        while True:
-            won, current = self._try_come_back(limit, when)
-            if won:
-                return
-            limit = current or Limit(limit=self._id)
-
-    def _try_come_back(self, limit: Limit, when: int) -> tuple[bool, Limit | None]:
-        at = self._stack.moment()
-        won, current = records.write(self._stack, limits.come_back(limit, when, at))
-        if won and current:
-            self.will_come_back = True
-            if when <= at.now:
-                self._agenda.share(current)
-            elif when != limit.wake_at:
-                self._agenda.later(current, when)
-        return won, current
-
     def _serve(self, turn: Turn, type: Type) -> None:
         stack = self._stack
         if (early := turn.time - stack.clock.now()) > 0:
             stack.clock.sleep(early / SECOND)
-        slot = turn.slot and self._take(turn.slot, turn.task)
+        slot = turn.slot and self._slots.take(turn.slot, turn.task)
         if turn.slot and not slot:
             return
-        hold = Hold(self._id, slot.number, slot.token) if slot else None
+        hold = hold_of(slot) if slot else None
         if hold and self._id.key_digest and next_limit(replace(turn.task, slots=(hold,)), type):
             won, current = self._unpark(turn.waiter, turn.task, hold)
             self._agenda.follow(current if won else None)
@@ -186,16 +154,5 @@ class Server:
             won, current = dispatch.claim(self._agenda, turn.task, type, hold)
             if won:
                 self._leave(turn.waiter)
-        # A write that seems lost may have landed, and then the slot is the task's.
-        if slot and not won and not (current and limits.has_landed(slot, current)):
-            self._spares.append(slot)
-
-    def _take(self, slot: Slot, task: Task) -> Slot | None:
-        stack = self._stack
-        was_spare = slot in self._spares
-        if was_spare:
-            self._spares.remove(slot)
-        won, current = records.write(stack, limits.take(slot, task, stack.token(8), stack.moment()))
-        if not won and was_spare and current and current.token == slot.token:
-            self._spares.append(current)
-        return current if won else None
+        if slot and not won:
+            self._slots.not_written(slot, current)

@@ -6,8 +6,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from taskmill.ports import Clock, Unavailable
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+PAUSES = (0.2, 1, 2, 4, 8)
 
 
 class SystemClock:
@@ -16,6 +20,16 @@ class SystemClock:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+def patiently(clock: Clock, call: Callable[[], T]) -> T:
+    """For a call whose failure costs far more than waiting out a throttle."""
+    for pause in PAUSES:
+        try:
+            return call()
+        except Unavailable:
+            clock.sleep(pause)
+    return call()
 
 
 def in_turn(work: Callable[[T], R], items: Sequence[T], /) -> list[R]:

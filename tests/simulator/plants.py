@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from functions.monitor import destinations, repair
-from functions.scheduler import batches, dispatch, limits, schedules, serve, slots
+from functions.scheduler import arrive, batches, dispatch, limits, schedules, slots
 from taskmill.engine import settle, split, submit
 from taskmill.lifecycle import attempts, jobs, tasks
 from taskmill.lifecycle import limits as limit_rules
@@ -116,9 +116,10 @@ PLANTS = {
         batches.advance, "min(batch.size, batch.lanes)", "batch.size"
     ),
     "a task parks without looking for room again": Plant(
-        limits.enqueue,
+        arrive._enqueue,
         "    stack.each(lambda place: records.create(stack, place[1]), places)\n"
-        "    served = set() if _is_blocked(stack, id) else Server(agenda, id).run()\n",
+        "    served = set() if _is_blocked(stack, id, type, places) else "
+        "Server(agenda, id).run()\n",
         "    served = Server(agenda, id).run()\n"
         "    stack.each(lambda place: records.create(stack, place[1]), places)\n",
     ),
@@ -136,14 +137,14 @@ PLANTS = {
         {"stall": 0.12, "target": ("swap", "task#")},
     ),
     "a claim that seems lost gives its slot away": Plant(
-        serve.Server._serve,
-        " and not (current and limits.has_landed(slot, current))",
-        "",
+        slots.Slots.not_written,
+        "not (task and rules.has_landed(slot, task))",
+        "True",
         {"stall": 0.12, "lost_reply": 0.3, "target": ("swap", "task#")},
     ),
-    "a held slot counts as free": Plant(slots.room, "slot.task_id is None", "True"),
+    "a held slot counts as free": Plant(slots.Slots.room, "slot.task_id is None", "True"),
     "the rate forgets the last dispatch": Plant(
-        limit_rules.dispatch_times, "max(now, limit.last_at + gap)", "now"
+        limit_rules.dispatch_times, "max(now + SETUP, limit.last_at + gap)", "now"
     ),
     "a firing's job has a random id": Plant(
         schedules._fire, 'derived_id("schedule", schedule.name, when)', "stack.token(20)"

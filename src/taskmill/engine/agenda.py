@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock
 
 from taskmill.engine import wake
 from taskmill.lifecycle import limits, tasks
@@ -11,6 +13,7 @@ from taskmill.model.events import Look, Part
 from taskmill.model.jobs import Job
 from taskmill.model.limits import Hold, Slot
 from taskmill.model.tasks import Task
+from taskmill.ports import Unavailable
 from taskmill.stack import Stack, micros
 from taskmill.store import jobs, keys, records
 
@@ -35,6 +38,7 @@ class Agenda(ABC):
         self._until = stack.clock.now() + micros(seconds or stack.settings.work_seconds)
         self._todo: deque[tuple[Record, Part | None]] = deque()
         self._for_scheduler: list[Look] = []
+        self._large = Lock()
 
     @abstractmethod
     def takes(self, record: Record) -> bool: ...
@@ -52,10 +56,12 @@ class Agenda(ABC):
 
     def free(self, hold: Hold) -> None:
         """Give up a slot. Only the holder's token can, so a repeat frees nothing."""
+        self.vacate(records.get(self.stack, Slot, keys.slot(hold.limit, hold.number)), hold.token)
+
+    def vacate(self, slot: Slot | None, token: str) -> None:
         stack = self.stack
-        slot = records.get(stack, Slot, keys.slot(hold.limit, hold.number))
         self.follow(
-            records.change(stack, slot, lambda s: limits.vacate(s, hold.token, stack.moment()))
+            records.change(stack, slot, lambda it: limits.vacate(it, token, stack.moment()))
         )
 
     def job(self, job_ref: str) -> Job | None:
@@ -100,6 +106,19 @@ class Agenda(ABC):
     @property
     def has_time(self) -> bool:
         return self.stack.clock.now() < self._until
+
+    @contextmanager
+    def large_read(self) -> Iterator[None]:
+        """One thread at a time: a few results of 50 MB would fill the function's memory."""
+        # Waits on the stack's clock, which is not always the real one.
+        while not self._large.acquire(blocking=False):
+            if not self.has_time:
+                raise Unavailable("Time ran out behind other large reads.")
+            self.stack.clock.sleep(0.01)
+        try:
+            yield
+        finally:
+            self._large.release()
 
     def work(self) -> None:
         """One round. A large thing takes one part of a round, so that it starves nothing."""

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -37,6 +38,9 @@ def check_input(type: Type | None, value: Any) -> None:
 
     try:
         fault = next(validator(type.input_schema).iter_errors(value), None)
+    except re.error:
+        # A pattern in another language's syntax, such as pydantic's. The handler is left to judge.
+        return
     except (Unresolvable, RecursionError, ArithmeticError) as error:
         raise Invalid(f"the schema of type {quoted(type.name)} cannot judge it: {error}") from None
     if fault is not None:

@@ -20,9 +20,8 @@ def sync(stack: Stack) -> None:
     # Rows first: a type that another copy adds meanwhile must not look as if it was removed.
     known = {type.name: type for type in types.every(stack)}
     entries = stack.registry.entries()
-    for name in sorted(known.keys() | entries.keys()):
-        if not re.fullmatch(bounds.NAME_PATTERN, name):
-            continue
+
+    def refresh(name: str) -> None:
         try:
             entry = entries.get(name)
             if entry is None and known[name].function:
@@ -30,6 +29,9 @@ def sync(stack: Stack) -> None:
             _copy(stack, known.get(name) or Type(name=name), entry)
         except Unavailable as error:
             stack.observer.error("A type was not refreshed", error, type=name)
+
+    names = [it for it in known.keys() | entries.keys() if re.fullmatch(bounds.NAME_PATTERN, it)]
+    stack.each(refresh, sorted(names))
 
 
 def current(stack: Stack, name: str) -> Type | None:
@@ -131,7 +133,8 @@ def _checked_schema(schema: object) -> str:
     if len(text) > bounds.SCHEMA_BYTES:
         raise Invalid(f"input_schema: it has {len(text):,} bytes, and the limit is 100 KB.")
     try:
-        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)  # type: ignore[arg-type]
+        kind = validators.validator_for(schema, default=Draft202012Validator)  # type: ignore[arg-type]
+        kind.check_schema(schema, format_checker=None)
     except SchemaError as error:
         raise Invalid(f"input_schema: {error.message}") from None
     return text.decode()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from taskmill.model.jobs import Job
 from taskmill.model.tasks import Batch, Chunk, Step, Task, TaskId
 from taskmill.stack import Stack
 from taskmill.store import keys, payloads, records, tasks
+from taskmill.system import patiently
 
 Piece = tuple[Step, int | None]
 """A step's own row, or the rows of one of its chunks."""
@@ -36,7 +36,7 @@ def split_job(agenda: Agenda, job: Job, part: Part | None) -> None:
             return
         if isinstance(step, Task) and step.kept and job.retry_of:
             payloads.copy(stack, step.result, job.retry_of, job.ref)
-        records.create(stack, step)
+        _create(stack, step)
 
     def work(number: int) -> None:
         stack.each(insert, parts[number])
@@ -48,10 +48,19 @@ def split_job(agenda: Agenda, job: Job, part: Part | None) -> None:
 
 def split_batch(agenda: Agenda, batch: Batch, part: Part | None) -> None:
     stack = agenda.stack
-    work = partial(_insert_items, stack, batch)
+
+    def work(number: int) -> None:
+        with agenda.large_read():
+            _insert_items(stack, batch, number)
+
     strands = spread.strands_for(batch.lanes)
     if spread.spread(agenda, batch, part, "split", batch.chunk_count, work, strands):
         agenda.follow(records.change(stack, batch, lambda it: batches.split(it, stack.moment())))
+
+
+def _create(stack: Stack, step: Step) -> None:
+    """A new table throttles a large split, and one failure has a whole part written again."""
+    patiently(stack.clock, lambda: records.create(stack, step))
 
 
 def _parts(steps: list[Step]) -> Iterator[list[Piece]]:
@@ -111,7 +120,7 @@ def _insert_items(stack: Stack, batch: Batch, number: int) -> None:
     def insert(item: Task) -> None:
         if item.kept and batch.inherits:
             payloads.copy(stack, item.result, batch.inherits, batch.job_ref)
-        records.create(stack, item)
+        _create(stack, item)
 
     stack.each(insert, items)
 

@@ -1,13 +1,27 @@
 """Slots and rates."""
 
+import zlib
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
-from taskmill.model.limits import Limit, Slot
+from taskmill.lifecycle import by
+from taskmill.model.limits import Limit, Slot, Waiter
 from taskmill.model.tasks import Task
 from taskmill.stack import SECOND, Moment
 
 RATE_WINDOW = SECOND // 2
 """How far ahead one invocation takes dispatch times, sleeping until each."""
+
+TIMES_AT_ONCE = 30
+"""What one scheduler can dispatch in that window. A higher rate is shared among copies."""
+
+SETUP = SECOND // 25
+"""For the calls between taking a time and using it. A late dispatch would crowd the next."""
+
+LEAD = SECOND // 5
+LAPSE = SECOND
+"""A place that is still queued this long after its time is given another."""
 
 
 def take(slot: Slot, task: Task, token: str, at: Moment) -> Slot:
@@ -27,18 +41,41 @@ def has_landed(slot: Slot, task: Task) -> bool:
     return any(hold.token == slot.token for hold in task.slots + task.spent)
 
 
+def without_times(limit: Limit, queue: Sequence[Waiter], now: int) -> list[Waiter]:
+    return [place for place in queue if limit.times.get(_checksum(place), 0) + LAPSE <= now]
+
+
 def dispatch_times(limit: Limit, per_second: float, wanted: int, now: int) -> list[int]:
-    """Evenly spaced times in the coming window. None while earlier ones are still being used."""
-    if now < limit.last_at:
-        return []
+    """Evenly spaced times in the coming window."""
     gap = _gap(per_second)
-    return list(range(max(now, limit.last_at + gap), now + RATE_WINDOW + 1, gap)[:wanted])
+    times = range(max(now + SETUP, limit.last_at + gap), now + RATE_WINDOW + 1, gap)
+    return list(times[: min(wanted, TIMES_AT_ONCE)])
 
 
-def next_turn(limit: Limit, per_second: float) -> int:
-    """When to take times again: after the last dispatch has landed, and before the next is due."""
-    gap = _gap(per_second)
-    return limit.last_at + max(gap // 2, gap - RATE_WINDOW // 2)
+def reserved(
+    limit: Limit, queue: Sequence[Waiter], turns: Sequence[tuple[Waiter, int]], at: Moment
+) -> Limit:
+    """The row is in the index meanwhile: others pass these places over, and it answers for them."""
+    queued = set(map(_checksum, queue))
+    times = {place: time for place, time in limit.times.items() if place in queued}
+    times |= {_checksum(place): time for place, time in turns}
+    last_at = turns[-1][1] if turns else limit.last_at
+    return replace(limit, last_at=last_at, times=times, due=by(limit, at.soon))
+
+
+def next_turn(limit: Limit, per_second: float, now: int) -> int:
+    """When to take times again: early enough that the reads for it leave no gap."""
+    wanted = limit.last_at + _gap(per_second) - LEAD
+    return wanted if limit.last_at >= now - LEAD or wanted > now else now + LEAD
+
+
+def wakes_shortly(limit: Limit, now: int) -> bool:
+    """A distant wake-up does not count, as it may be for a rate that has since been raised."""
+    return 0 < limit.wake_at <= now + 2 * LAPSE
+
+
+def _checksum(place: Waiter) -> int:
+    return zlib.crc32(place.rank.encode())
 
 
 def _gap(per_second: float) -> int:

@@ -56,5 +56,7 @@ class Limit(Record, frozen=True, kw_only=True, tag="limit"):
     limit: LimitId
     last_at: int = 0
     """The latest dispatch time handed out under the rate."""
+    times: dict[int, int] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    """The times not yet used, by a checksum of the place that each was handed to."""
     wake_at: int = 0
     """The time for which a wake-up has been sent."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeVar
 
 from taskmill.engine import report, wake
 from taskmill.lifecycle import attempts
@@ -14,14 +13,12 @@ from taskmill.ports import Unavailable
 from taskmill.sdk.errors import Cancelled
 from taskmill.stack import SECOND, Stack
 from taskmill.store import jobs, keys, records, tasks
-
-T = TypeVar("T")
+from taskmill.system import patiently
 
 TRUSTED = SECOND * 3 // 4
 """How long a read of the job's stop flag holds. Cancel promises that nothing begins after 1 s."""
 
-PAUSES = (0.2, 1, 2, 4, 8)
-"""Between tries of a write whose loss would cost the task an attempt."""
+FLAG_READS = 3
 
 
 class Attempt:
@@ -55,7 +52,7 @@ class Attempt:
                 return False
 
         # Side by side, so that `stopped` has its answer ready without a further round trip.
-        calls = [lambda: self._patiently(take), read_flag]
+        calls = [lambda: patiently(self.stack.clock, take), read_flag]
         return self.stack.each(lambda call: call(), calls)[0]
 
     def stopped(self) -> Stop | None:
@@ -73,7 +70,7 @@ class Attempt:
 
     def check_wanted(self) -> None:
         """The last thing before user code. A reply that was slow to come is already too old."""
-        for _ in PAUSES:
+        for _ in range(FLAG_READS):
             if self.stopped():
                 raise Cancelled
             if self.task.internal or self._knows_flag():
@@ -97,22 +94,16 @@ class Attempt:
         def decide(task: Task) -> Task | None:
             return attempts.defer(task, self.task.attempt, seconds, self.stack.moment())
 
-        self._patiently(lambda: records.change(self.stack, self.task, decide))
+        patiently(self.stack.clock, lambda: records.change(self.stack, self.task, decide))
 
     def report(self, outcome: Callable[[], Outcome]) -> None:
         """`outcome` may have to write a blob, so it is tried again like the write after it."""
-        stored = self._patiently(outcome)
-        row = self._patiently(lambda: report.report(self.stack, self.task, stored, self.policy))
+        stored = patiently(self.stack.clock, outcome)
+        row = patiently(
+            self.stack.clock, lambda: report.report(self.stack, self.task, stored, self.policy)
+        )
         if row is not None:
             wake.about(self.stack, row)
         else:
             # An earlier try may have landed although it seemed to fail.
             wake.now(self.stack, [Look(keys.of(self.task))])
-
-    def _patiently(self, call: Callable[[], T]) -> T:
-        for pause in PAUSES:
-            try:
-                return call()
-            except Unavailable:
-                self.stack.clock.sleep(pause)
-        return call()

@@ -1,5 +1,7 @@
 """The exceptions by which a handler and Taskmill talk."""
 
+import math
+
 from taskmill.model import bounds
 
 
@@ -21,6 +23,6 @@ class Cancelled(Exception):
 
 def duration(seconds: float) -> float:
     """A time that has passed counts as now. No job outlasts the upper bound."""
-    if seconds != seconds:
-        raise ValueError("seconds must be a number, not NaN")
+    if not isinstance(seconds, int | float) or math.isnan(seconds):
+        raise ValueError(f"Give a number of seconds, not {seconds!r:.40}.")
     return float(min(max(seconds, 0), bounds.SECONDS))

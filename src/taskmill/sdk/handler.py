@@ -102,6 +102,8 @@ def _execute(handler: Handler, attempt: Attempt) -> Deferred | Callable[[], Outc
                 import asyncio
 
                 returned = asyncio.run(returned)
+        # With the `return` forgotten, the next steps would run before the outside work is done.
+        returned = task._deferred if returned is None else returned
         if isinstance(returned, Deferred):
             return returned
         try:

@@ -32,6 +32,7 @@ class Task(Generic[Input]):
     def __init__(self, attempt: Attempt, input: Input, idempotency_key: str) -> None:
         row = attempt.task
         self._attempt = attempt
+        self._deferred: Deferred | None = None
         self.id = str(row.id)
         self.job_id = row.job_id
         self.step = row.step
@@ -71,7 +72,8 @@ class Task(Generic[Input]):
         if timeout_seconds is None:
             own = self._attempt.task.options
             timeout_seconds = (own and own.timeout_seconds) or DEFER_SECONDS
-        return Deferred(duration(timeout_seconds))
+        self._deferred = Deferred(duration(timeout_seconds))
+        return self._deferred
 
     def __repr__(self) -> str:
         return f"<Task {self.id}, attempt {self.attempt}>"

@@ -8,7 +8,16 @@ from playwright.sync_api import sync_playwright
 
 HANDLERS = Path(__file__).with_name("handlers.py")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# This list replaces Playwright's, so it names the features that call out, too.
+UNWANTED = (
+    "AimEnabled,AutofillServerCommunication,HttpsUpgrades,LensOverlay,MediaRouter,"
+    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    # An address bar that nobody sees takes two thirds of the time of opening a tab.
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
+    "WebUIOmniboxPopup,WebUIReloadButton"
+)
 FLAGS = [
+    f"--disable-features={UNWANTED}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-gpu",

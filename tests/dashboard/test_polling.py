@@ -53,7 +53,7 @@ def reads_in(page):
         settle()
         page.evaluate("reads.sent = []")
         for _ in range(seconds // 5):
-            page.clock.run_for(5000)
+            page.clock.fast_forward(5000)
             settle()
         return page.evaluate("reads.sent")
 

@@ -182,6 +182,7 @@ class World:
     def run(self, seconds=DAY / SECOND):
         """Go on for this long, or until nothing more can happen. Raises `Violation`."""
         loop, until = self.loop, self.loop.now + micros(seconds)
+        self._next_minute = max(self._next_minute, loop.now - loop.now % TICK)
         while self.violation is None:
             event, minute = loop.next_time, self._minute_with_work()
             if minute is not None and minute <= min(until, event or until):

@@ -1,19 +1,19 @@
 # Each target makes the virtual environment that it needs, from pinned requirements.
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint tools
 
 demo: .venv-run/installed
 	.venv-run/bin/taskmill demo
 
 test: .venv/installed
-	.venv/bin/pytest -n 2
+	.venv/bin/pytest -n 2 --dist loadgroup
 
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/lint-imports
+	PYTHONPATH=. .venv/bin/lint-imports
 
 .venv-run/installed: requirements/run.txt pyproject.toml
 	$(PYTHON) -m venv .venv-run

@@ -103,7 +103,8 @@ class Server:
         self, timed: Sequence[tuple[Waiter, int]], room: Sequence[Slot | None], type: Type
     ) -> None:
         times = {place.rank: time for place, time in timed}
-        turns, keyless = [], []
+        turns: list[Turn] = []
+        keyless = []
         for place, task in self._waiting([place for place, _ in timed]):
             if self._id.key_digest or next_limit(task, type) in (None, self._id):
                 turns.append(Turn(place, task, room[len(turns)], times[place.rank]))

@@ -146,7 +146,7 @@ class Api:
         event = self._resolver.current_event
         methods = [
             method
-            for method, path, *_ in (*self.routes, *self._elsewhere)
+            for method, path in [route[:2] for route in self.routes] + self._elsewhere
             if re.fullmatch(re.sub(r"<\w+>", "[^/]+", path), event.path)
         ]
         if methods and event.http_method not in methods:

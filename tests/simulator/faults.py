@@ -95,15 +95,16 @@ class Jitter:
 class Typical:
     """Assumed latencies on AWS with warm functions, in microseconds. None was measured there."""
 
-    cpu = 2000
-    """What botocore spends on one call. The threads of a process take turns at it."""
+    def __init__(self, cpu=1500):
+        self.cpu = cpu
+        """What botocore spends on one call. The threads of a process take turns at it."""
 
     def call(self, name):
         if name in ("invoke", "set_timer"):
             return 20_000
         if name.endswith("_blob"):
             return 30_000
-        return 6000 if name in ("insert", "swap", "add", "delete") else 4000
+        return 5000
 
     def delivery(self):
-        return 60_000
+        return 80_000

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -133,7 +134,7 @@ def _checked_schema(schema: object) -> str:
     if len(text) > bounds.SCHEMA_BYTES:
         raise Invalid(f"input_schema: it has {len(text):,} bytes, and the limit is 100 KB.")
     try:
-        kind = validators.validator_for(schema, default=Draft202012Validator)  # type: ignore[arg-type]
+        kind: Any = validators.validator_for(schema, default=Draft202012Validator)  # type: ignore[arg-type]
         kind.check_schema(schema, format_checker=None)
     except SchemaError as error:
         raise Invalid(f"input_schema: {error.message}") from None

@@ -66,7 +66,7 @@ class Attempt:
 
     def _knows_flag(self) -> bool:
         ref, read_at, _ = self.stack.cache.get("stop", (None, 0, None))
-        return ref == self.task.job_ref and 0 <= self.stack.clock.now() - read_at < TRUSTED
+        return bool(ref == self.task.job_ref and 0 <= self.stack.clock.now() - read_at < TRUSTED)
 
     def check_wanted(self) -> None:
         """The last thing before user code. A reply that was slow to come is already too old."""

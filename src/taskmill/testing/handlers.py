@@ -53,10 +53,11 @@ def run_handler(
     @functools.wraps(handler.function)
     def once(task: Task[Any]) -> Any:
         try:
-            returned = handler.function(_Staged(task, **staged))
+            returned = handler.function(given := _Staged(task, **staged))
             returned = asyncio.run(returned) if inspect.iscoroutine(returned) else returned
         except BaseException as error:
             return caught.append(error)
+        returned = given._deferred if returned is None else returned
         return caught.append(returned) if isinstance(returned, Deferred) else returned
 
     wrapped = Handler(handler.type, once, handler.defaults | {"paused": False})

@@ -1,0 +1,97 @@
+"""Throughput and hop time on AWS, modelled: the real functions on the simulator's clock."""
+
+import argparse
+from collections import Counter, defaultdict
+from itertools import pairwise
+from statistics import median
+
+from taskmill.stack import SECOND
+from tests.simulator import clients, endings
+from tests.simulator.faults import Faults, Typical
+from tests.simulator.world import World
+
+THREADS = 33
+PARTITION_UNITS = 1000
+ROW_OVERHEAD = 120
+"""Bytes of a row's attribute names and numbers."""
+
+
+class Load:
+    """Write units by partition key and second, and the most functions running at once."""
+
+    def __init__(self, world):
+        self._world = world
+        self.units = defaultdict(Counter)
+        self.running = 0
+        world.table.watchers.append(self._written)
+
+    def _written(self, key, old, new):
+        second = self.units[self._world.loop.now // SECOND]
+        row = new or old
+        size = len(key.pk) + len(row.body) + sum(map(len, row.members)) + ROW_OVERHEAD
+        second[key.pk] += -(-size // 1024)
+        places = [it and it.queue for it in (old, new)]
+        if places[0] != places[1]:
+            second.update(f"index {place.name}" for place in places if place)
+        self.running = max(self.running, self._world.lambdas.running)
+
+    def hottest(self, *, index):
+        return max(
+            units
+            for second in self.units.values()
+            for key, units in second.items()
+            if key.startswith("index") == index
+        )
+
+
+def run(document, latency):
+    with World(faults=Faults(), latency=latency, threads=THREADS) as world:
+        world.most_calls = 10**8
+        world.register("work")
+        load = Load(world)
+        clients.submit(world, document)
+        world.run()
+        endings.check(world)
+    [job] = world.checks.jobs.values()
+    return job, sorted(world.checks.starts.values()), load
+
+
+def batch(items, lanes, latency):
+    job, starts, load = run(
+        {"type": "work", "items": [{}] * items, "batch_concurrency": lanes}, latency
+    )
+    middle = starts[items // 10 : -items // 10]
+    return {
+        "tasks/s": round(len(middle) * SECOND / (middle[-1] - middle[0])),
+        "first start, s": round((starts[0] - job.created_at) / SECOND, 1),
+        "end, s": round((job.finished_at - job.created_at) / SECOND, 1),
+        "hottest row key": load.hottest(index=False),
+        "hottest index key": load.hottest(index=True),
+        "functions at once": load.running,
+    }
+
+
+def hop_milliseconds(latency):
+    steps = {
+        str(n): {"type": "work", "input": {}, "after": [str(n - 1)] if n else []} for n in range(50)
+    }
+    _, starts, _ = run({"steps": steps}, latency)
+    return round(median(later - earlier for earlier, later in pairwise(starts)) / 1000)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    items = 10_000 if parser.parse_args().quick else 100_000
+    for name, cpu in (("a whole core", 1500), ("a 512 MB function's share of a core", 5200)):
+        latency = Typical(cpu)
+        print(f"With {name} ({cpu / 1000} ms a call); a key may take {PARTITION_UNITS} units/s")
+        print(f"  hop of a chain: {hop_milliseconds(latency)} ms")
+        figures = batch(items, 1400, latency)
+        print(
+            f"  {items:,} items, 1,400 at once:", ", ".join(f"{k} {v}" for k, v in figures.items())
+        )
+
+
+if __name__ == "__main__":
+    main()

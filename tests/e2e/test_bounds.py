@@ -1,6 +1,7 @@
 """Every stated limit, at it and just past it."""
 
 import json
+import os
 
 import pytest
 
@@ -133,15 +134,18 @@ def test_an_upload_may_have_500_mb(sqlite):
     upload = sqlite.request("POST", "/v1/uploads").json()
     job = ECHO | {"items_upload": upload["id"]}
 
-    def put(chunks: list[bytes]) -> None:
-        headers = {"Content-Length": str(sum(map(len, chunks)))}
-        assert sqlite.request("PUT", upload["url"], body=chunks, headers=headers).status == 200
+    def put(lines: list[bytes]):
+        headers = {"Content-Length": str(sum(map(len, lines)))}
+        return sqlite.request("PUT", upload["url"], body=lines, headers=headers)
 
     full = [b"0".ljust(MB - 1) + b"\n"] * 500
+    assert put(full).status == 200
+    [stored] = sqlite.data.rglob(f"*{upload['id']}")
     try:
-        put(full)
         assert sqlite.post(DRY_RUN, job).status == 200
-        put([*full, b"0"])
+        refusal(put([*full, b"0"]), 413)
+        # S3 would have taken that, and then the job must be refused.
+        os.truncate(stored, 500 * MB + 1)
         assert "500 MB" in refusal(sqlite.post("/v1/jobs", job), 413)
     finally:
-        put([b"0"])
+        stored.unlink()

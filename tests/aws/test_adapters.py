@@ -166,6 +166,15 @@ def test_a_function_out_of_reach_is_missing_but_one_being_created_is_not(account
         account.using(CALLS["invoke"])
 
 
+def test_reading_many_functions_leaves_room_in_the_accounts_15_control_calls_a_second(account):
+    times = []
+    account.fault = lambda _: times.append(account.now())
+    account.using(lambda stack: stack.each(stack.registry.function, [ECHO] * 60))
+    assert times[4] - times[0] < 50_000
+    assert max(sum(0 <= other - time < 1_000_000 for other in times) for time in times) <= 13
+    assert times[-1] - times[0] < 8_000_000
+
+
 def test_a_function_that_fails_to_describe_itself_gives_its_reason(account):
     account.functions[ECHO].entry = lambda *_: __import__("absent_module")
     with pytest.raises(FunctionFailed, match="absent_module"):

@@ -35,7 +35,7 @@ def build(clients: Clients, resources: Resources, settings: Settings) -> Stack:
         blobs=S3Blobs(clients, resources.bucket),
         invoker=invoker,
         timers=SqsTimers(clients, resources.queue_url, invoker, settings.scheduler_function),
-        registry=SsmRegistry(clients, resources.stack),
+        registry=SsmRegistry(clients, resources.stack, clock),
         secrets=SsmSecrets(clients, resources.stack, clock),
         clock=clock,
         chance=random.SystemRandom(),

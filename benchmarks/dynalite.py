@@ -1,6 +1,6 @@
 """The functions' throughput on dynalite, as a share of bare boto3 sending the same requests.
 
-Both sides use one process and the same number of threads. These are local figures, not AWS's.
+Both sides use one process and the same threads and client settings. The figures are not AWS's.
 """
 
 import argparse
@@ -19,7 +19,6 @@ from types import SimpleNamespace
 import boto3
 import pytest
 from botocore import xform_name
-from botocore.config import Config
 
 from functions.generator.jobs import create
 from functions.handlers.echo import app as echo
@@ -109,9 +108,10 @@ def through_taskmill(url, folder, job, threads):
 
 def through_boto3(url, requests, threads):
     """Replay on a new table. Out of their order conditions would fail, so they are left off."""
-    table = provision.create_table(aws.Clients.emulated(url), fresh_name())
+    clients = aws.Clients.emulated(url)
+    table = provision.create_table(clients, fresh_name())
     session = boto3.Session("bench", "bench", region_name="us-east-1")
-    client = session.client("dynamodb", endpoint_url=url, config=Config(proxies={}))
+    client = session.client("dynamodb", endpoint_url=url, config=clients.dynamodb.meta.config)
 
     def send(request):
         operation, given = request
@@ -124,6 +124,8 @@ def through_boto3(url, requests, threads):
         getattr(client, operation)(**given)
 
     with ThreadPoolExecutor(threads) as pool:
+        # Both sides are timed warm.
+        list(pool.map(send, requests[:20]))
         return timed(lambda: list(pool.map(send, requests)))
 
 

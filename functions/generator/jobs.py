@@ -17,9 +17,6 @@ from taskmill.stack import Stack, micros, spell
 from taskmill.store import jobs, payloads
 from taskmill.web import Reply, Request, reply
 
-SPLIT_SECONDS = 1
-"""How long the caller waits for rows. The scheduler splits the rest."""
-
 UPLOAD_SECONDS = 3600
 KEY_LENGTH = 255
 
@@ -67,13 +64,15 @@ def create(stack: Stack, value: Any, idempotency_key: str | None) -> tuple[Job, 
 def accept(stack: Stack, draft: submit.Draft) -> tuple[Job, bool]:
     job, is_new = submit.commit(stack, draft)
     if is_new:
-        agenda = Generator(stack, alone=True, seconds=SPLIT_SECONDS)
+        agenda = Generator(stack)
         agenda.follow(job)
         agenda.finish()
     return job, is_new
 
 
 class Generator(Agenda):
+    """Writes the first few hundred rows before the reply. Schedulers write the rest."""
+
     def takes(self, record: Record) -> bool:
         return isinstance(record, Job) and record.phase == "split"
 

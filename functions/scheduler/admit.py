@@ -62,7 +62,7 @@ def _route(agenda: Agenda, released: Sequence[Task]) -> list[Task]:
 def _resolve(agenda: Agenda, task: Task) -> list[Task]:
     stack = agenda.stack
     try:
-        with agenda.large_read():
+        with agenda.one_at_a_time():
             resolved, key = inputs.for_task(stack, task)
     except Invalid as refusal:
         release.end(agenda, task, error("invalid_input", str(refusal)))

@@ -26,7 +26,7 @@ def advance(agenda: Agenda, batch: Batch, part: Part | None) -> None:
     stack = agenda.stack
     if batch.phase == "expand":
         try:
-            with agenda.large_read():
+            with agenda.one_at_a_time():
                 _expand(agenda, batch)
         except Invalid as refusal:
             release.end(agenda, batch, error("invalid_input", str(refusal)))

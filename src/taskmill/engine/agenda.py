@@ -13,11 +13,14 @@ from taskmill.model.events import Look, Part
 from taskmill.model.jobs import Job
 from taskmill.model.limits import Hold, Slot
 from taskmill.model.tasks import Task
-from taskmill.ports import Unavailable
 from taskmill.stack import Stack, micros
 from taskmill.store import jobs, keys, records
 
 AT_ONCE = 100
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 class Agenda(ABC):
@@ -108,12 +111,12 @@ class Agenda(ABC):
         return self.stack.clock.now() < self._until
 
     @contextmanager
-    def large_read(self) -> Iterator[None]:
-        """One thread at a time: a few results of 50 MB would fill the function's memory."""
+    def one_at_a_time(self) -> Iterator[None]:
+        """For large pieces of work. Side by side they would fill the memory, or all time out."""
         # Waits on the stack's clock, which is not always the real one.
         while not self._large.acquire(blocking=False):
             if not self.has_time:
-                raise Unavailable("Time ran out behind other large reads.")
+                raise _OutOfTime
             self.stack.clock.sleep(0.01)
         try:
             yield
@@ -145,6 +148,8 @@ class Agenda(ABC):
             return
         try:
             self.advance(*entry)
+        except _OutOfTime:
+            self._todo.append(entry)
         except Exception as error:
             # It is still in the index. One bad record must not stop the others.
             self.stack.observer.error("A tick will try again", error, key=keys.of(entry[0]))

@@ -39,7 +39,8 @@ def split_job(agenda: Agenda, job: Job, part: Part | None) -> None:
         _create(stack, step)
 
     def work(number: int) -> None:
-        stack.each(insert, parts[number])
+        with agenda.one_at_a_time():
+            stack.each(insert, parts[number])
 
     lanes = max((step.lanes for step in steps), default=0)
     if spread.spread(agenda, job, part, "split", len(parts), work, spread.strands_for(lanes)):
@@ -50,7 +51,7 @@ def split_batch(agenda: Agenda, batch: Batch, part: Part | None) -> None:
     stack = agenda.stack
 
     def work(number: int) -> None:
-        with agenda.large_read():
+        with agenda.one_at_a_time():
             _insert_items(stack, batch, number)
 
     strands = spread.strands_for(batch.lanes)

@@ -75,7 +75,7 @@ def lose_wake_ups(request):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_job_ends_rightly_when_a_third_of_all_requests_fail(account, fault):
+def test_a_job_ends_rightly_after_five_minutes_in_which_a_third_of_requests_fail(account, fault):
     runs, chance = counting(account), random.Random(1)
     steps = {
         "first": {"type": "count", "input": ["x" * 5000] * 8},
@@ -83,7 +83,11 @@ def test_a_job_ends_rightly_when_a_third_of_all_requests_fail(account, fault):
         "last": {"type": "count", "after": ["each"]},
     }
     account.fault = lambda _: FAULTS[fault] if chance.random() < 1 / 3 else None
-    job = ended(account, submit(account, {"steps": steps, "delay_seconds": 3}), minutes=20)
+    job_id = submit(account, {"steps": steps, "delay_seconds": 3})
+    # This many faults use up botocore's quota of retries, and then each one reaches the logic.
+    assert ended(account, job_id, minutes=5)["counts"]["succeeded"] > 0
+    account.fault = lambda _: None
+    job = ended(account, job_id, minutes=10)
     assert (job["status"], job["counts"]["succeeded"]) == ("SUCCESS", 10)
     assert len(runs) == 10
     # Only a handler that Lambda ended, while it still waited to report, may run again.

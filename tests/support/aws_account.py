@@ -111,6 +111,7 @@ class Account:
             "sqs": Queue(self.usage, lambda *sent: self.send(self.role("scheduler"), *sent)),
         }
         self._clients = (Wired if wired else Direct)(self._answer)
+        self._seed = seed
         self._chance = random.Random(seed)
         self._next_tick = START + 60 * SECOND
         self._exits = ExitStack()
@@ -130,12 +131,17 @@ class Account:
         lines = logging.StreamHandler(self)
         lines.setFormatter(observer._logger().registered_formatter)
         enter(mock.patch.object(logging.getLogger("taskmill"), "handlers", [lines]))
+        # The pauses between tries are drawn from the global generator.
+        self._exits.callback(random.setstate, random.getstate())
+        random.seed(self._seed)
         self._exits.callback(runtime.bind, runtime.bind(None))
         self._exits.callback(self.loop.close)
         return self
 
     def __exit__(self, *_):
-        self._exits.close()
+        # An invocation that is cut off still flushes its metrics.
+        with redirect_stdout(self):
+            self._exits.close()
 
     def role(self, name):
         return self.functions[f"{STACK}-{name}"]

@@ -53,6 +53,19 @@ def test_a_wait_outlasts_an_outage(client, stub):
     assert stub.seen[-1].path == "/v1/jobs/j?wait=25.000"
 
 
+def test_a_run_waits_from_its_first_read_and_through_an_outage(client, stub):
+    stub.script = [(201, JOB), *[DROP] * 10, (200, JOB | {"status": "SUCCESS"})]
+    assert client.run("echo").status == "SUCCESS"
+    assert [seen.path for seen in stub.seen] == ["/v1/jobs", *["/v1/jobs/j?wait=25.000"] * 11]
+
+
+def test_a_wait_with_no_time_looks_once(client, stub):
+    stub.script = [(200, JOB)]
+    with pytest.raises(TimeoutError, match="still INIT after 0 s"):
+        client.wait("j", timeout=0)
+    assert [seen.path for seen in stub.seen] == ["/v1/jobs/j?wait=0.000"]
+
+
 @pytest.mark.parametrize(
     ("status", "body", "kind", "words"),
     [

@@ -41,11 +41,13 @@ def jobs(
             terminal.time(job.created_at),
             summary.of_counts(job.counts),
             job.name,
+            job.type,
             summary.of_labels(job),
         )
         for job in found
     )
-    terminal.print_table(("JOB", "STATUS", "CREATED", "TASKS", "NAME", "LABELS"), rows, "No jobs.")
+    header = ("JOB", "STATUS", "CREATED", "TASKS", "NAME", "TYPE", "LABELS")
+    terminal.print_table(header, rows, "No jobs.")
     if next(every, None):
         terminal.note("There are more. To list them all, pass --limit 0.")
 

@@ -1,5 +1,6 @@
 """One method for each route."""
 
+import math
 import os
 import re
 import string
@@ -109,22 +110,15 @@ class Client:
 
     def wait(self, job: Id, timeout: float | None = None) -> Job:
         """The job once it has ended, whatever its status. Raises `TimeoutError`."""
-        return next(seen for seen in self.watch(job, timeout, every=LONGEST_WAIT) if seen.done)
+        polls = self._polls(job, timeout, _deadline(timeout), every=math.inf)
+        return next(seen for seen in polls if seen.done)
 
     def watch(self, job: Id, timeout: float | None = None, *, every: float = 1) -> Iterator[Job]:
         """The job now, then `every` so many seconds, and last as it ended. See `wait`."""
-        until = time.monotonic() + (float("inf") if timeout is None else timeout)
-        seen = self.job(job)
-        yield seen
-        while not seen.done:
-            if (left := until - time.monotonic()) <= 0:
-                raise TimeoutError(f"Job {seen.id} is still {seen.status} after {timeout:g} s.")
-            query = {"wait": f"{min(every, left, self._longest_wait):.3f}"}
-            # The job is known to exist, and a long wait should outlast a short outage.
-            retries = 3 * self._transport.retries
-            path = f"/v1/jobs/{seen.id}"
-            seen = Job(self._transport.call("GET", path, query=query, retries=retries), self)
-            yield seen
+        until = _deadline(timeout)
+        yield (seen := self.job(job))
+        if not seen.done:
+            yield from self._polls(seen, timeout, until, every)
 
     def jobs(
         self,
@@ -260,6 +254,20 @@ class Client:
     def __repr__(self) -> str:
         return f"<taskmill.Client of {self.url}>"
 
+    def _polls(self, job: Id, timeout: float | None, until: float, every: float) -> Iterator[Job]:
+        """At least one, and each is held by the API until the job ends or `every` has passed."""
+        # A long wait should outlast a short outage.
+        path, retries = f"/v1/jobs/{_part(job)}", 3 * self._transport.retries
+        while True:
+            left = max(until - time.monotonic(), 0)
+            query = {"wait": f"{min(every, left, self._longest_wait):.3f}"}
+            seen = Job(self._transport.call("GET", path, query=query, retries=retries), self)
+            yield seen
+            if seen.done:
+                return
+            if time.monotonic() >= until:
+                raise TimeoutError(f"Job {seen.id} is still {seen.status} after {timeout:g} s.")
+
     def _pages(
         self, path: str, field: str, limit: int | None = None, **filters: Any
     ) -> Iterator[dict[str, Any]]:
@@ -276,6 +284,10 @@ class Client:
                 query["cursor"] = page["cursor"]
 
         return islice(every(), limit)
+
+
+def _deadline(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout
 
 
 def _document(job: Mapping[str, Any] | str | None, fields: dict[str, Any]) -> dict[str, Any]:

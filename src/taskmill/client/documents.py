@@ -190,6 +190,7 @@ class TaskRecord(Outcome):
 
 class Job(Outcome):
     name: str | None
+    type: str | None
     labels: dict[str, str]
     created_at: str
     run_at: str | None

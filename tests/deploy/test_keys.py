@@ -11,8 +11,7 @@ from click.testing import CliRunner
 from standardwebhooks import Webhook
 
 from functions.gateway import authorizer
-from functions.handlers.webhook.app import SECRET_NAME
-from taskmill import runtime
+from taskmill import runtime, webhook_secrets
 from taskmill.aws import Clients, deployed, provision
 from taskmill.cli import main
 from tests.support.aws import fresh_name, running_moto
@@ -121,7 +120,7 @@ def test_an_unclear_key_revokes_nothing(keys):
 
 def test_the_webhook_secret_is_made_once_and_changes_only_on_request(keys, name, clients):
     keys("create")
-    path = f"/taskmill/{name}/secrets/{SECRET_NAME}"
+    path = f"/taskmill/{name}/secrets/{webhook_secrets.NAME}"
     stored = clients.ssm.get_parameter(Name=path, WithDecryption=True)["Parameter"]
     assert stored["Type"] == "SecureString"
     Webhook(stored["Value"])

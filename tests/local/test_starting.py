@@ -53,6 +53,11 @@ def test_handler_files_that_cannot_be_served(tmp_path, files, message):
     assert re.search(message, refusal(tmp_path, *paths))
 
 
+def test_a_decorated_function_is_not_served_as_a_plain_one(tmp_path):
+    (tmp_path / "app.py").write_text(handler("a"))
+    assert "run is an @handler" in refusal(tmp_path, "--plain", "a=app.py:run")
+
+
 def test_a_port_that_is_taken(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

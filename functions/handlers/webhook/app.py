@@ -3,13 +3,12 @@
 import base64
 import hmac
 
-from taskmill import PermanentError, Task, handler, jsontext, runtime
+from taskmill import PermanentError, Task, handler, jsontext, runtime, webhook_secrets
 from taskmill.model.types import WEBHOOK_TYPE
 from taskmill.stack import SECOND
 
 from .. import outbound
 
-SECRET_NAME = "taskmill.webhook"
 GONE = 410
 
 
@@ -43,15 +42,10 @@ def handle(task: Task) -> None:
 
 
 def _key() -> bytes:
-    secret = runtime.current().secrets.get(SECRET_NAME) or ""
-    try:
-        # Padding is optional in a secret, and too much of it is ignored.
-        key = base64.b64decode(secret.strip().removeprefix("whsec_") + "==")
-    except ValueError:
-        key = b""
+    key = webhook_secrets.decode(runtime.current().secrets.get(webhook_secrets.NAME) or "")
     if not key:
         raise BadSecret(
-            f'The secret "{SECRET_NAME}" is missing, or is not "whsec_" and base64. '
+            f'The secret "{webhook_secrets.NAME}" is missing, or is not "whsec_" and base64. '
             "Run taskmill keys create, or pass --webhook-secret to taskmill dev."
         )
     return key

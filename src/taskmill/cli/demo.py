@@ -11,8 +11,8 @@ from urllib.parse import quote_from_bytes, unquote
 import click
 
 import taskmill.demo
-from taskmill.cli.terminal import safe
 from taskmill.client import Client, Job
+from taskmill.escapes import safe
 from taskmill.local.dev import Options, running
 from taskmill.local.protocol import DevError
 

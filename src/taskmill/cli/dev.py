@@ -1,7 +1,5 @@
 """`taskmill dev`."""
 
-import base64
-import binascii
 import math
 import os
 import re
@@ -11,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
+
+from taskmill import webhook_secrets
 
 if TYPE_CHECKING:
     from taskmill.local.dev import Dev, Options
@@ -42,9 +42,10 @@ def _seconds(context: click.Context, parameter: click.Parameter, given: float) -
 
 
 def _webhook_secret(context: click.Context, parameter: click.Parameter, given: str | None) -> Any:
-    with suppress(binascii.Error, ValueError):
-        if given is None or (given[:6] == "whsec_" and base64.b64decode(given[6:] + "==")):
-            return given
+    if given is None or (
+        given.startswith(webhook_secrets.PREFIX) and webhook_secrets.decode(given)
+    ):
+        return given
     raise click.BadParameter("write whsec_ and then the secret in base64.")
 
 

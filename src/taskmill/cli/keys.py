@@ -1,6 +1,5 @@
 """`taskmill keys`: a deployed stack's API keys, managed with AWS credentials and no key."""
 
-import base64
 import functools
 import json
 import shlex
@@ -8,18 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.table import Table
 
-from taskmill import times
+from taskmill import times, webhook_secrets
 from taskmill.aws import deployed
 from taskmill.aws.deployed import Deployed
+from taskmill.cli import terminal
 from taskmill.model.jobs import SCOPES, ApiKey, Scope
 from taskmill.model.problems import quoted
 from taskmill.ports import Unavailable
 from taskmill.store import api_keys
 
-WEBHOOK_SECRET = "taskmill.webhook"
 CACHE_SECONDS = 60
 """How long API Gateway remembers a key: `ReauthorizeEvery` in template.yaml."""
 
@@ -70,7 +67,7 @@ def _checked_name(_context: click.Context, _option: click.Parameter, name: str) 
 def create(core: Deployed, name: str, scope: Scope, as_json: bool) -> None:
     """Make a key and print it, once, as lines for your shell."""
     # First, so that a failure leaves no key behind that nobody has seen.
-    if core.secrets.get(WEBHOOK_SECRET) is None:
+    if core.secrets.get(webhook_secrets.NAME) is None:
         _new_webhook_secret(core, overwrite=False)
     key, secret = api_keys.create(core.stack, name, scope)
     if as_json:
@@ -89,13 +86,10 @@ def list_all(core: Deployed, as_json: bool) -> None:
     views = [_view(key) for key in sorted(api_keys.every(core.stack), key=lambda it: it.created_at)]
     if as_json:
         click.echo(json.dumps({"keys": views}))
-    elif not views:
-        click.echo("There are no keys. Make one with `taskmill keys create`.")
-    else:
-        table = Table("ID", "NAME", "SCOPE", "CREATED", box=None, pad_edge=False)
-        for view in views:
-            table.add_row(*view.values())
-        Console(markup=False, emoji=False, highlight=False).print(table)
+        return
+    rows = (list(view.values()) for view in views)
+    empty = "There are no keys. Make one with `taskmill keys create`."
+    terminal.print_table(("ID", "NAME", "SCOPE", "CREATED"), rows, empty)
 
 
 @keys.command()
@@ -122,14 +116,14 @@ def revoke(core: Deployed, key: str) -> None:
 @click.option("--rotate", is_flag=True, help="Replace it. The new one signs within a minute.")
 def webhook_secret(core: Deployed, rotate: bool) -> None:
     """Print the secret that signs webhooks, for their receivers."""
-    secret = None if rotate else core.secrets.get(WEBHOOK_SECRET)
+    secret = None if rotate else core.secrets.get(webhook_secrets.NAME)
     click.echo(secret or _new_webhook_secret(core, overwrite=rotate))
 
 
 def _new_webhook_secret(core: Deployed, *, overwrite: bool) -> str | None:
-    secret = f"whsec_{base64.b64encode(core.stack.chance.randbytes(32)).decode()}"
-    stored = core.secrets.put(WEBHOOK_SECRET, secret, overwrite=overwrite)
-    return secret if stored else core.secrets.get(WEBHOOK_SECRET)
+    secret = webhook_secrets.encode(core.stack.chance.randbytes(32))
+    stored = core.secrets.put(webhook_secrets.NAME, secret, overwrite=overwrite)
+    return secret if stored else core.secrets.get(webhook_secrets.NAME)
 
 
 def _view(key: ApiKey) -> dict[str, str | None]:

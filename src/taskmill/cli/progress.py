@@ -7,6 +7,7 @@ import click
 
 from taskmill.cli import summary, terminal
 from taskmill.client import Client, Job, Unavailable
+from taskmill.escapes import safe
 
 REDRAW_SECONDS = 0.5
 LINE_SECONDS = 5
@@ -29,7 +30,7 @@ def hand_over(client: Client, job: Job, waits: bool, timeout: float | None, as_j
     elif as_json:
         terminal.print_json(job)
     else:
-        click.echo(terminal.safe(job.id))
+        click.echo(safe(job.id))
         if sys.stdout.isatty():
             terminal.note(f"To follow it: taskmill watch {job.id}")
 

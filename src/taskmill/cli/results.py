@@ -14,6 +14,7 @@ import click
 from taskmill.cli import progress, terminal
 from taskmill.cli.remote import delimiter_option, job_argument, remote, status_option, step_option
 from taskmill.client import Client
+from taskmill.escapes import json_text, safe
 
 FIELDS = ("id", "step", "index", "status", "result", "error")
 MOST_COLUMNS = 200
@@ -66,7 +67,7 @@ def results(
         _print_csv(lines, with_input, delimiter or ",")
     else:
         for line in lines:
-            terminal.write(terminal.json_text(line) + "\n")
+            terminal.write(json_text(line) + "\n")
 
 
 def _print_csv(lines: Iterable[dict[str, Any]], with_input: bool, delimiter: str) -> None:
@@ -112,6 +113,6 @@ def _cell(value: Any) -> str | int | float:
     if type(value) in (int, float):
         number: int | float = value
         return number
-    text = "" if value is None else value if isinstance(value, str) else terminal.json_text(value)
+    text = "" if value is None else value if isinstance(value, str) else json_text(value)
     text = _FORMULA.sub("'", text)
-    return terminal.safe(text, keep="\n") if sys.stdout.isatty() else text
+    return safe(text, keep="\n") if sys.stdout.isatty() else text

@@ -9,6 +9,7 @@ import click
 from taskmill.cli import summary, terminal, values
 from taskmill.cli.remote import complete_job, complete_type, remote, status_option, step_option
 from taskmill.client import Client, TaskRecord
+from taskmill.escapes import safe
 from taskmill.model.tasks import TaskId
 
 SHOWN_CHARACTERS = 2000
@@ -80,7 +81,7 @@ def task(client: Client, id: str, step: str | None, as_json: bool) -> None:
         }
     )
     for attempt in found.attempts:
-        click.secho(terminal.safe(f"\nAttempt {attempt.attempt}", keep="\n"), bold=True)
+        click.secho(safe(f"\nAttempt {attempt.attempt}", keep="\n"), bold=True)
         fields = {
             "started": attempt.started_at,
             "finished": attempt.finished_at,
@@ -89,7 +90,7 @@ def task(client: Client, id: str, step: str | None, as_json: bool) -> None:
         }
         terminal.print_fields(fields, indent="  ")
         if attempt.traceback:
-            trace = terminal.safe(attempt.traceback.rstrip(), keep="\n\t")
+            trace = safe(attempt.traceback.rstrip(), keep="\n\t")
             click.echo(textwrap.indent(trace, "  | "))
 
 
@@ -148,6 +149,6 @@ def _waiting(client: Client, job_id: str, step: str | None) -> list[TaskRecord]:
 def _only(found: list[TaskRecord], none: str) -> str:
     if len(found) == 1:
         return found[0].id
-    choices = "".join(f"\n  {task.id}  {terminal.safe(summary.of_place(task))}" for task in found)
+    choices = "".join(f"\n  {task.id}  {safe(summary.of_place(task))}" for task in found)
     several = f"Name one of the job's tasks, or its step with --step:{choices}"
     raise click.ClickException(several if found else none)

@@ -1,4 +1,4 @@
-"""Writing for people and for scripts. Whatever came from a user or a server stays plain text."""
+"""Writing for people and for scripts. All text passes through `escapes`."""
 
 import re
 import shutil
@@ -9,24 +9,11 @@ from typing import Any
 
 import click
 
-from taskmill import jsontext
+from taskmill.escapes import json_text, safe
 
 COLOURS = {"SUCCESS": "green", "FAILURE": "red", "PROGRESS": "cyan", "CANCELLED": "yellow"}
 WIDEST_COLUMN = 60
 MEASURED_ROWS = 500
-
-# Controls, what reorders or breaks a line, and halves of a surrogate pair.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def safe(text: object, *, keep: str = "") -> str:
-    """Text with each character that a terminal would obey, but those in `keep`, as an escape."""
-    return _UNSAFE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], str(text))
-
-
-def json_text(value: Any) -> str:
-    """The same value to a parser: JSON only has these characters inside strings."""
-    return _UNSAFE.sub(lambda m: f"\\u{ord(m[0]):04x}", jsontext.dump(value).decode())
 
 
 def write(text: str) -> None:

@@ -1,19 +1,18 @@
 """What a local stack prints: the `Observer` port, for a person at a terminal."""
 
-import re
 import sys
 import time
 import traceback
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import IO, Any
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from taskmill.escapes import safe
 
 
 def say(text: str, stream: IO[str] | None = None) -> None:
     """One write, so that the lines of several processes do not mix."""
     stream = stream or sys.stderr
-    harmless = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text.rstrip())
+    harmless = safe(text.rstrip(), keep="\n\t")
     # A closed pipe must not stop the work that is being reported.
     with suppress(OSError):
         stream.write(f"{time.strftime('%H:%M:%S')} {harmless}\n")
@@ -30,16 +29,8 @@ def trace(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frames))
 
 
-class Console:
-    def __init__(self) -> None:
-        self._is_watched = sys.stderr.isatty()
-
-    def log(self, message: str, **fields: Any) -> None:
-        if self._is_watched:
-            say(_line(message, fields))
-
-    def error(self, message: str, error: BaseException, **fields: Any) -> None:
-        say(f"{_line(message, fields)}\n{trace(error)}")
+class NoMetrics:
+    """The part of `Observer` that has a use only on AWS."""
 
     def context(self, **fields: Any) -> AbstractContextManager[object]:
         return nullcontext()
@@ -49,6 +40,18 @@ class Console:
 
     def flush(self) -> None:
         pass
+
+
+class Console(NoMetrics):
+    def __init__(self) -> None:
+        self._is_watched = sys.stderr.isatty()
+
+    def log(self, message: str, **fields: Any) -> None:
+        if self._is_watched:
+            say(_line(message, fields))
+
+    def error(self, message: str, error: BaseException, **fields: Any) -> None:
+        say(f"{_line(message, fields)}\n{trace(error)}")
 
 
 def _line(message: str, fields: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """Putting a local stack together, and keeping it running."""
 
-import base64
 import gc
 import json
 import sqlite3
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
+from taskmill import webhook_secrets
 from taskmill.local import console, template
 from taskmill.local.api import Api
 from taskmill.local.folder import DataFolder
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 WATCH_SECONDS = 0.2
 SWEEP_SECONDS = 3600
 CHORE_SECONDS = 900
+BLOB_EXTRA_DAYS = 10
+"""As `BlobDays` in template.yaml."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,8 @@ class Dev:
         path = options.data or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self._folder = cleanup.enter_context(closing(DataFolder(path)))
         self.api_key = options.api_key or f"tm_{spell(self._folder.secret('api key'), 32)}"
-        self.webhook_secret = options.webhook_secret or (
-            f"whsec_{base64.b64encode(self._folder.secret('webhook')).decode()}"
+        self.webhook_secret = options.webhook_secret or webhook_secrets.encode(
+            self._folder.secret("webhook")
         )
         # Before anything slow, as the nursery has imports to do.
         self._processes = Processes([self._folder.lock], options.output)
@@ -124,10 +126,10 @@ class Dev:
     def _make_setup(self) -> Setup:
         options, stack = self._options, template.read()
         has_folder = options.backend == "sqlite" or (options.dynamodb_endpoint and options.data)
-        secrets = options.secrets | {WEBHOOK_TYPE: self.webhook_secret}
+        secrets = options.secrets | {webhook_secrets.NAME: self.webhook_secret}
         return Setup(
             code=stack.code,
-            entries=tuple(function.handler for function in stack.functions.values()),
+            own_handlers=tuple(function.handler for function in stack.functions.values()),
             settings=Settings(
                 scheduler_function=stack.functions["Scheduler"].name,
                 monitor_function=stack.functions["Monitor"].name,
@@ -177,8 +179,7 @@ class Dev:
         if self._rows:
             self._rows.delete_expired(int(now))
         if self._server.blobs:
-            # A day longer than the rows that point to them.
-            days = settings.max_job_days + settings.retention_days + 4
+            days = settings.max_job_days + settings.retention_days + BLOB_EXTRA_DAYS
             self._server.blobs.delete_older_than(now - days * 86_400)
 
 

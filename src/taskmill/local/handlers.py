@@ -15,7 +15,7 @@ from taskmill.local.protocol import DevError, Function
 from taskmill.model import bounds
 from taskmill.model.problems import nearest
 
-SURVEY = Function("", "taskmill.local.chores:survey", 120)
+SURVEY = Function("", "taskmill.local.survey:survey", 120)
 
 Marks = dict[Path, tuple[int, int] | None]
 
@@ -81,7 +81,7 @@ class HandlerFiles:
             if (other := functions.get(type)) is not None:
                 raise DevError(
                     f'Two handlers have the type "{type}": '
-                    f"{other.entry} in {other.file}, and {name} in {file}."
+                    f"{other.handler} in {other.file}, and {name} in {file}."
                 )
             function, seconds = f"{template.STACK}-task-{type}", self._timeout_seconds
             if type == "webhook":
@@ -102,6 +102,8 @@ class HandlerFiles:
         for type, path, name in self._plain:
             if name not in (callables := found["callables"][str(path)]):
                 raise DevError(f'{path} has no function "{name}".{nearest(name, callables)}')
+            if any(it["name"] == name for it in found["handlers"][str(path)]):
+                raise DevError(f"{path}: {name} is an @handler. Name its file without --plain.")
             add(type, str(path), name, plain=True)
         return functions
 

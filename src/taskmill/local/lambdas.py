@@ -11,18 +11,15 @@ from typing import Any
 import msgspec
 
 from taskmill import ports
-from taskmill.engine.wake import LOOKS_PER_EVENT
-from taskmill.local import console
-from taskmill.local.destinations import destination_record
+from taskmill.local import console, wakeups
+from taskmill.local.aws_events import TICK, destination_record, queue_event
 from taskmill.local.pool import Invocation, Pool
 from taskmill.local.processes import Processes
 from taskmill.local.protocol import Function, Reply, Says
 from taskmill.local.template import Template
 from taskmill.local.timers import Timers
 from taskmill.local.waiting import Waiting
-from taskmill.model import events
-from taskmill.model.events import Dispatch, Look, Wake
-from taskmill.model.jobs import ID_LENGTH
+from taskmill.model.events import Dispatch, Wake
 
 ROLE_WORKERS = {"Authorizer": 2, "Gateway": 4, "Generator": 4, "Scheduler": 3, "Monitor": 2}
 """Each role has a pool of its own, so that none can starve another."""
@@ -32,7 +29,6 @@ PLAIN_EVENT_TICKS = 2
 
 MONITOR_RETRIES = 2
 
-TICK = json.dumps({"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}).encode()
 
 _decode_wake = msgspec.json.Decoder(Wake).decode
 _decode_dispatch = msgspec.json.Decoder(Dispatch).decode
@@ -47,17 +43,16 @@ class Lambdas:
         self.timers = Timers()
         self.waiting = Waiting()
         revision = str(uuid.uuid4())
-        self._own = {
-            it.name: Function(it.name, it.handler, it.timeout_seconds, revision)
-            for it in template.functions.values()
-        }
+        self._own = {it.name: it._replace(revision=revision) for it in template.functions.values()}
         self._own_types = template.types
         self.functions = self._own
         self.types = template.types
         self.roles = {role: self._own[template.functions[role].name] for role in ROLE_WORKERS}
         self._scheduler, self._monitor = self.roles["Scheduler"], self.roles["Monitor"]
         self._pools = {
-            self.roles[role].name: Pool(processes, size, self._answer, _merged, is_elastic=True)
+            self.roles[role].name: Pool(
+                processes, size, self._answer, wakeups.take_merged, is_elastic=True
+            )
             for role, size in ROLE_WORKERS.items()
         }
         self._handlers = Pool(processes, workers, self._answer, self._updated)
@@ -83,7 +78,7 @@ class Lambdas:
         """Queue an event. One for a function that has just been removed is lost, as on Lambda."""
         if name == self._scheduler.name:
             wake = _decode_wake(event)
-            lane, merges = _lane(wake)
+            lane, merges = wakeups.lane_of(wake)
             subject = wake if merges else None
             self._pools[name].submit(
                 Invocation(self._scheduler, event, self._report, lane, subject)
@@ -100,7 +95,7 @@ class Lambdas:
 
     def deliver(self, message: str) -> None:
         """Hand the scheduler a message from its queue."""
-        event = json.dumps({"Records": [{"eventSource": "aws:sqs", "body": message}]}).encode()
+        event = queue_event(message)
         self._pools[self._scheduler.name].submit(Invocation(self._scheduler, event, self._report))
 
     def call(self, function: Function, event: bytes) -> Reply:
@@ -168,7 +163,7 @@ class Lambdas:
         invocation = lane.popleft()
         old = invocation.function
         invocation.function = self.functions.get(old.name) or old._replace(
-            entry="taskmill.local.chores:removed", file=None
+            handler="taskmill.local.chores:removed", file=None
         )
         return invocation
 
@@ -190,26 +185,3 @@ class Lambdas:
             case Says.CALL, [name, event]:
                 found = self.functions.get(name)
                 connection.send(found and self.call(found, event))
-
-
-def _lane(wake: Wake) -> tuple[str, bool]:
-    """A lane for each job, and whether this only brings news of one task and so can be merged."""
-    match wake:
-        case Wake(looks=[Look(part=None, snapshot=task)], at=0) if task is not None:
-            return f"news of {task.job_ref}", True
-        case Wake(looks=[look, *_]):
-            return look.key.pk.partition("#")[2][:ID_LENGTH], False
-    return "", False
-
-
-def _merged(lane: deque[Invocation]) -> Invocation:
-    """One invocation for the news of one job that queued up while the scheduler was busy."""
-    first = lane.popleft()
-    if lane and isinstance(wake := first.subject, Wake):
-        looks = list(wake.looks)
-        while lane and len(looks) < LOOKS_PER_EVENT:
-            following = lane.popleft().subject
-            assert isinstance(following, Wake)
-            looks += following.looks
-        first.event = events.encode(msgspec.structs.replace(wake, looks=tuple(looks)))
-    return first

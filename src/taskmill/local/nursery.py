@@ -13,6 +13,7 @@ import sys
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 from typing import NoReturn
 
 from taskmill import runtime
@@ -34,7 +35,6 @@ def main(control: Connection, held: list[int]) -> None:
     setup: Setup = control.recv()
     _warm(setup)
     workers: set[int] = set()
-    descriptors = socket.socket(fileno=os.dup(control.fileno()))
     try:
         while True:
             if (ended := control.recv()) is not None:
@@ -43,7 +43,7 @@ def main(control: Connection, held: list[int]) -> None:
                 continue
             server_end, worker_end = socket.socketpair()
             if (pid := os.fork()) == 0:
-                for it in (control, descriptors, server_end):
+                for it in (control, server_end):
                     it.close()
                 _work(Connection(worker_end.detach()), setup, held)
             workers.add(pid)
@@ -51,7 +51,9 @@ def main(control: Connection, held: list[int]) -> None:
             with suppress(OSError):
                 os.setpgid(pid, pid)
             with server_end, worker_end:
-                socket.send_fds(descriptors, [pid.to_bytes(4)], [server_end.fileno()])
+                control.send(pid)
+                # On macOS it awaits a receipt: a descriptor that is closed in flight may be lost.
+                send_handle(control, server_end.fileno(), os.getppid())
     finally:
         for pid in workers:
             _reap(pid)
@@ -67,8 +69,8 @@ def _warm(setup: Setup) -> None:
         _ = clients.functions, clients.waiting_functions
         runtime.bind(aws.build(clients, setup.emulated.resources, setup.settings))
     loader.mount(setup.code)
-    for entry in setup.entries:
-        loader.entry_point(entry)
+    for handler in setup.own_handlers:
+        loader.entry_point(handler)
     # A collection in a worker would touch, and so copy, every page that it shares with the others.
     gc.freeze()
     gc.enable()

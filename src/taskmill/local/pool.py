@@ -1,6 +1,5 @@
 """A queue of invocations, and the worker processes that take from it."""
 
-import json
 import math
 import os
 import signal
@@ -15,6 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from taskmill.local import console
+from taskmill.local.aws_events import failure
 from taskmill.local.processes import Processes
 from taskmill.local.protocol import Function, Reply, Says
 
@@ -226,4 +226,4 @@ def _death(invocation: Invocation, timed_out: bool, status: int) -> Reply:
     else:
         cause = f"signal: {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
         type, message = "Runtime.ExitError", f"Runtime exited with error: {cause}"
-    return Reply(json.dumps({"errorType": type, "errorMessage": message}).encode(), failed=True)
+    return failure(type, message)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
 from typing import IO
 
 from taskmill.local.protocol import Setup
@@ -34,13 +35,14 @@ class Processes:
         self._control.send(setup)
 
     def fork(self) -> tuple[int, Connection]:
-        """A worker's id, which is also its process group's. Raises `OSError` after `close`."""
+        """A worker's id, which is also its process group's. Raises `OSError` or `EOFError`."""
         with self._lock:
             self._control.send(None)
-            pid, descriptors, _, _ = socket.recv_fds(self._socket, 4, 1)
-        if not descriptors:
-            raise ConnectionError("No worker could be started.")
-        return int.from_bytes(pid), Connection(descriptors[0])
+            pid: int = self._control.recv()
+            try:
+                return pid, Connection(recv_handle(self._control))
+            except RuntimeError:
+                raise ConnectionError("This process may open no more files.") from None
 
     def reap(self, pid: int) -> int:
         """Kill the worker's process group, and return its exit status; negative for a signal."""

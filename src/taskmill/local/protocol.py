@@ -21,8 +21,8 @@ class Setup:
     """What every worker is told once."""
 
     code: Path
-    entries: tuple[str, ...]
-    """The stack's own entry points, to import before any worker is forked."""
+    own_handlers: tuple[str, ...]
+    """Of the stack's own functions, to import before any worker is forked."""
     settings: Settings
     database: Path | None
     """None where the boto3 adapters are used."""
@@ -40,8 +40,8 @@ class Setup:
 
 class Function(NamedTuple):
     name: str
-    entry: str
-    """A name in `file`; without one, a handler as the template spells it, or `module:name`."""
+    handler: str
+    """A name in `file`; without one, as the template spells it, or `module:name`."""
     timeout_seconds: float
     revision: str = ""
     file: str | None = None

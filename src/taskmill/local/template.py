@@ -9,15 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import taskmill
+from taskmill.local.protocol import Function
 
 STACK = "local"
-
-
-class Function(NamedTuple):
-    name: str
-    handler: str
-    """Such as `gateway.app.handle`, within the template's code folder."""
-    timeout_seconds: float
 
 
 class Route(NamedTuple):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from taskmill import runtime
 from taskmill.local import console, loader
+from taskmill.local.aws_events import failure, function_arn
 from taskmill.local.link import Link, WatchedRows, YieldingClock
 from taskmill.local.protocol import Function, Reply, Says, Setup
 from taskmill.local.rows import SqliteRows
@@ -34,7 +35,7 @@ class Context:
     def __init__(self, function: Function, request_id: str) -> None:
         self.aws_request_id = request_id
         self.function_name = function.name
-        self.invoked_function_arn = f"arn:aws:lambda:local:000000000000:function:{function.name}"
+        self.invoked_function_arn = function_arn(function.name)
         self.log_group_name = f"/aws/lambda/{function.name}"
         self._deadline = time.monotonic() + function.timeout_seconds
 
@@ -53,7 +54,7 @@ def serve(connection: Connection, setup: Setup) -> None:
         function = Function(*fields)
         os.environ["AWS_LAMBDA_FUNCTION_NAME"] = function.name
         try:
-            if (place := (function.file, function.entry)) not in entry_points:
+            if (place := (function.file, function.handler)) not in entry_points:
                 entry_points[place] = _entry_point(function)
             returned = entry_points[place](json.loads(event), Context(function, request_id))
             reply = _reply(returned)
@@ -62,11 +63,6 @@ def serve(connection: Connection, setup: Setup) -> None:
             reply = failure(type(error).__name__, str(error), traceback.format_exception(error))
         sys.stdout.flush()
         link.tell(Says.DONE, *reply)
-
-
-def failure(type: str, message: str, trace: list[str] | None = None) -> Reply:
-    fields = {"errorType": type, "errorMessage": message, "stackTrace": trace}
-    return Reply(json.dumps({name: it for name, it in fields.items() if it}).encode(), failed=True)
 
 
 def _reply(returned: object) -> Reply:
@@ -82,11 +78,11 @@ def _reply(returned: object) -> Reply:
 def _entry_point(function: Function) -> loader.EntryPoint:
     found: loader.EntryPoint
     if function.file is not None:
-        found = getattr(loader.load_file(Path(function.file), function.source), function.entry)
-    elif ":" in function.entry:
-        found = pkgutil.resolve_name(function.entry)
+        found = getattr(loader.load_file(Path(function.file), function.source), function.handler)
+    elif ":" in function.handler:
+        found = pkgutil.resolve_name(function.handler)
     else:
-        found = loader.entry_point(function.entry)
+        found = loader.entry_point(function.handler)
     return found
 
 

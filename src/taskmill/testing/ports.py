@@ -5,11 +5,11 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from typing import Any, Literal
 
 from taskmill import jsontext
+from taskmill.local.console import NoMetrics
 from taskmill.model.bounds import MB
 from taskmill.ports import Function, FunctionFailed, NoSuchBlob
 from taskmill.sdk.handler import Handler
@@ -92,7 +92,7 @@ class Registry:
             raise FunctionFailed(f"{type(error).__name__}: {error}") from error
 
 
-class Observer:
+class Observer(NoMetrics):
     """Errors go to `logging`, where a test runner shows them beside a test that fails."""
 
     def log(self, message: str, **fields: Any) -> None:
@@ -100,12 +100,3 @@ class Observer:
 
     def error(self, message: str, error: BaseException, **fields: Any) -> None:
         logger.warning("%s %s", message, fields, exc_info=error)
-
-    def context(self, **fields: Any) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def count(self, metric: str, type: str | None = None, value: float = 1) -> None:
-        pass
-
-    def flush(self) -> None:
-        pass

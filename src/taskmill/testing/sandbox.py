@@ -11,13 +11,14 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
-from typing import IO, Any
+from typing import IO
 from urllib.parse import urlsplit
 
 from taskmill import runtime
 from taskmill.client import Client
 from taskmill.client.transport import Reply, Transport
 from taskmill.local import loader, template
+from taskmill.local.aws_events import TICK, destination_record, failure
 from taskmill.local.rows import SqliteRows
 from taskmill.model import events
 from taskmill.model.tasks import Task
@@ -28,7 +29,6 @@ from taskmill.system import in_turn
 from taskmill.testing import ports
 
 API_URL = "http://taskmill.invalid"
-TICK = b'{"detail-type": "Scheduled Event"}'
 EVENT_MICROS = 10
 """How far each event moves the clock, so that times show what came first."""
 
@@ -58,7 +58,7 @@ class Sandbox:
             invoker=self._events,
             timers=self._events,
             registry=self._registry,
-            secrets=_Secrets(secrets),
+            secrets=dict(secrets),
             clock=self._events,
             chance=random.Random(0),
             each=in_turn,
@@ -86,38 +86,25 @@ class Sandbox:
                     clock.invoke(settings.scheduler_function, TICK)
             at, number, name, data = heapq.heappop(clock.pending)
             clock.time = max(clock.time, at) + EVENT_MICROS
-            event = json.loads(data)
             with _serving(self.stack):
-                self._deliver(name, event, f"request-{number}")
+                self._deliver(name, data, f"request-{number}")
             if name in self._registry.functions:
-                yield events.decode(event, events.Dispatch).task
+                yield events.decode(json.loads(data), events.Dispatch).task
 
     def _next_due(self) -> int:
         shards = keys.READY + keys.RUNNING
         heads = [self.stack.rows.index("queue", shard, limit=1)[0] for shard in shards]
         return min((entry.at for head in heads for entry in head), default=0)
 
-    def _deliver(self, name: str, event: Any, request_id: str) -> None:
+    def _deliver(self, name: str, data: bytes, request_id: str) -> None:
         handle = self._registry.functions.get(name) or function(name).handle
         try:
-            handle(event, SimpleNamespace(aws_request_id=request_id))
+            handle(json.loads(data), SimpleNamespace(aws_request_id=request_id))
         except SystemExit as exit:
             # What Lambda tells the failure destination when a function's process ends.
-            record = {
-                "requestPayload": event,
-                "requestContext": {"requestId": request_id, "condition": "RetriesExhausted"},
-                "responseContext": {"functionError": "Unhandled"},
-                "responsePayload": {"errorType": "Runtime.ExitError", "errorMessage": repr(exit)},
-            }
-            self._events.invoke(self.stack.settings.monitor_function, json.dumps(record).encode())
-
-
-class _Secrets:
-    def __init__(self, secrets: Mapping[str, str]) -> None:
-        self._secrets = secrets
-
-    def get(self, name: str) -> str | None:
-        return self._secrets.get(name)
+            death = failure("Runtime.ExitError", repr(exit))
+            record = destination_record(name, request_id, data, death)
+            self._events.invoke(self.stack.settings.monitor_function, record)
 
 
 class _Direct(Transport):

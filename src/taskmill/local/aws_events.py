@@ -1,10 +1,25 @@
-"""The records that Lambda sends to a function's destinations."""
+"""What AWS itself writes for a function: ticks, queue messages, failures and their records."""
 
 import json
 import time
 
 from taskmill import times
 from taskmill.local.protocol import Reply
+
+TICK = json.dumps({"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}).encode()
+
+
+def queue_event(message: str) -> bytes:
+    return json.dumps({"Records": [{"eventSource": "aws:sqs", "body": message}]}).encode()
+
+
+def failure(type: str, message: str, trace: list[str] | None = None) -> Reply:
+    fields = {"errorType": type, "errorMessage": message} | ({"stackTrace": trace} if trace else {})
+    return Reply(json.dumps(fields).encode(), failed=True)
+
+
+def function_arn(function: str) -> str:
+    return f"arn:aws:lambda:local:000000000000:function:{function}"
 
 
 def destination_record(function: str, request_id: str, event: bytes, reply: Reply | None) -> bytes:
@@ -15,7 +30,7 @@ def destination_record(function: str, request_id: str, event: bytes, reply: Repl
         "timestamp": times.show(time.time_ns() // 1000),
         "requestContext": {
             "requestId": request_id,
-            "functionArn": f"arn:aws:lambda:local:000000000000:function:{function}:$LATEST",
+            "functionArn": f"{function_arn(function)}:$LATEST",
             "condition": condition if reply else "EventAgeExceeded",
             "approximateInvokeCount": int(reply is not None),
         },

@@ -81,6 +81,18 @@ def test_a_handler_may_defer_or_be_a_coroutine():
     assert run_handler(later, 30) == Deferred(30)
 
 
+def test_a_handler_that_defers_and_forgets_to_return_has_deferred():
+    def forgetful(task):
+        task.defer(30)
+
+    def changes_its_mind(task):
+        task.defer(30)
+        return "done"
+
+    assert run_handler(forgetful) == Deferred(30)
+    assert run_handler(changes_its_mind) == "done"
+
+
 def test_the_stack_that_was_bound_is_bound_again():
     marker = object()
     before = runtime.bind(marker)

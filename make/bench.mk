@@ -1,6 +1,7 @@
 # Every benchmark, one after another. Run it on an idle machine. BENCH_FLAGS=--quick makes it brief.
-BENCHMARKS := $(sort $(patsubst benchmarks/%.py,%,$(wildcard benchmarks/[a-z]*.py)) \
-	$(patsubst benchmarks/%/__main__.py,%,$(wildcard benchmarks/*/__main__.py)))
+# A benchmark is a module or a package directly in benchmarks/ that can be run. Some need Linux.
+BENCHMARK_FILES := $(shell grep -l '^if __name__' benchmarks/*.py benchmarks/*/__main__.py)
+BENCHMARKS := $(sort $(basename $(notdir $(BENCHMARK_FILES:/__main__.py=))))
 PEERS := .tools/peers
 
 .PHONY: bench peers
@@ -8,10 +9,11 @@ PEERS := .tools/peers
 # The peers' servers, temporal and redis-server, are looked for on PATH and in $(PEERS)/programs/bin.
 bench: export PATH := $(PATH):$(abspath $(PEERS)/programs/bin)
 bench: .venv/installed tools peers
-	@set -e; for name in $(BENCHMARKS); do \
+	@failed=; for name in $(BENCHMARKS); do \
 		printf '\n## python -m benchmarks.%s\n\n' $$name; \
-		.venv/bin/python -m benchmarks.$$name $(BENCH_FLAGS); \
-	done
+		.venv/bin/python -m benchmarks.$$name $(BENCH_FLAGS) || failed="$$failed $$name"; \
+	done; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
 peers: $(PEERS)/installed
 

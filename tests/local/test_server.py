@@ -162,3 +162,12 @@ def test_a_wait_runs_out_and_a_bad_one_is_refused(dev):
     for wait in ("100", "-1", "nan", "soon"):
         assert is_problem(dev.request("GET", f"{path}?wait={wait}"), 422)
     assert is_problem(dev.request("GET", "/v1/jobs/none?wait=25"), 404)
+
+
+@pytest.mark.parametrize("kind", ["application/x-www-form-urlencoded", "multipart/form-data"])
+def test_an_upload_is_stored_whatever_its_content_type(each_dev, kind):
+    upload = each_dev.request("POST", "/v1/uploads").json()
+    put = each_dev.request("PUT", upload["url"], body="1\n2\n", headers={"Content-Type": kind})
+    assert put.status == 200
+    job = each_dev.run({"type": "echo", "items_upload": upload["id"]})
+    assert [task["result"] for task in each_dev.tasks(job)] == [1, 2]

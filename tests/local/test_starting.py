@@ -53,6 +53,14 @@ def test_handler_files_that_cannot_be_served(tmp_path, files, message):
     assert re.search(message, refusal(tmp_path, *paths))
 
 
+def test_an_input_type_that_cannot_be_built_is_refused_in_one_line(tmp_path):
+    (file := tmp_path / "app.py").write_text(handler("a").replace("(task)", "(task: 'Missing')"))
+    done = subprocess.run([*COMMAND, file], cwd=tmp_path, capture_output=True, text=True)
+    cause = "Its function failed: NameError: name 'Missing' is not defined"
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1] == f'Error: {file}: Type "a" is refused: {cause}'
+
+
 def test_a_decorated_function_is_not_served_as_a_plain_one(tmp_path):
     (tmp_path / "app.py").write_text(handler("a"))
     assert "run is an @handler" in refusal(tmp_path, "--plain", "a=app.py:run")

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -47,6 +49,33 @@ def test_prints_and_tracebacks_are_shown_as_plain_text(dev):
     assert "LookupError: \\x1b[2Jnothing here" in output
     assert "\x1b" not in output
     assert dev.key not in output
+
+
+def test_a_pause_holds_back_what_waits_for_a_worker(each_dev, tmp_path):
+    dev, log, gate = each_dev, tmp_path / "log", tmp_path / "gate"
+    job = dev.submit({"type": "gated", "items": [{"log": str(log), "gate": str(gate)}] * 6})
+    wait_until(lambda: len(lines(log)) == WORKERS and len(dev.tasks(job, status="PROGRESS")) == 6)
+    assert dev.request("PATCH", "/v1/types/gated", json={"paused": True}).status == 200
+    try:
+        gate.touch()
+        wait_until(lambda: len(dev.tasks(job, status="SUCCESS")) >= WORKERS)
+        assert dev.run({"type": "echo", "items": [1, 2, 3]})["status"] == "SUCCESS"
+        assert len(lines(log)) == WORKERS
+    finally:
+        dev.request("PATCH", "/v1/types/gated", json={"paused": None})
+    assert dev.finish(job)["status"] == "SUCCESS"
+    assert [task["attempt"] for task in dev.tasks(job)] == [1] * 6
+
+
+def test_the_handlers_of_a_cancelled_job_give_up_their_workers(dev, tmp_path):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    job = dev.submit({"type": "gated", "items": [{"log": str(log), "gate": str(gate)}] * WORKERS})
+    wait_until(lambda: len(lines(log)) == WORKERS)
+    try:
+        dev.request("POST", f"/v1/jobs/{job['id']}/cancel")
+        assert dev.finish(dev.submit({"type": "echo"}), seconds=30)["status"] == "SUCCESS"
+    finally:
+        gate.touch()
 
 
 def test_busy_handlers_stop_neither_the_api_nor_the_scheduler(dev, tmp_path):
@@ -161,3 +190,54 @@ def test_changed_files_are_reloaded(tmp_path):
         dev.edit(file, source("wave", "1"))
         assert dev.run({"type": "wave"})["result"] == 1
         wait_until(lambda: dev.request("POST", "/v1/jobs", json={"type": "greet"}).status == 422)
+
+
+@pytest.mark.parametrize("are_packages", [False, True])
+def test_handlers_in_two_folders_each_get_their_own_neighbours(tmp_path, are_packages):
+    for name in "ab":
+        (folder := tmp_path / name).mkdir()
+        if are_packages:
+            (folder / "__init__.py").touch()
+        (folder / "util.py").write_text(f"NAME = {name!r}\n")
+        (folder / "late.py").write_text(f"calls = [{name!r}]\n")
+        (folder / "app.py").write_text(
+            "import taskmill, util\n"
+            f"@taskmill.handler({name!r})\n"
+            "def run(task):\n"
+            "    import late\n"
+            "    late.calls.append(util.NAME)\n"
+            "    return ''.join(late.calls)\n"
+        )
+    files = [tmp_path / name / "app.py" for name in "ab"]
+    with running_dev(tmp_path / "dev", handlers=files, args=["--workers", 1]) as dev:
+        assert [dev.run({"type": it})["result"] for it in "abab"] == ["aa", "bb", "aaa", "bbb"]
+        dev.edit(tmp_path / "a/util.py", "NAME = 'edited'\n")
+        assert dev.run({"type": "a"})["result"] == "aedited"
+
+
+def test_a_handler_under_another_decorator_is_served_through_it(tmp_path):
+    (file := tmp_path / "traced.py").write_text(
+        "import functools, taskmill\n"
+        "def traced(inner):\n"
+        "    return functools.wraps(inner)(lambda *it: print('traced') or inner(*it))\n"
+        "@traced\n"
+        "@taskmill.handler('one')\n"
+        "def run(task): return 1\n"
+    )
+    with running_dev(tmp_path / "dev", handlers=[file]) as dev:
+        before = dev.output().count("traced\n")
+        assert dev.run({"type": "one"})["result"] == 1
+        assert dev.output().count("traced\n") == before + 1
+
+
+def test_a_worker_whose_server_has_died_ends_in_silence():
+    code = (
+        "import multiprocessing\n"
+        "from taskmill.local.link import Link\n"
+        "ours, servers = multiprocessing.Pipe()\n"
+        "servers.close()\n"
+        "Link(ours).set(b'{}', 1)\n"
+        "print('went on')\n"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

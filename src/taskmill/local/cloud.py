@@ -91,6 +91,9 @@ class Cloud:
             detail = f"taskmill dev has no {service} here."
             return _error(400, "UnsupportedOperation", detail)(environ, start)
         if service == "s3":
+            if not signed:
+                # S3 stores any body. moto would take curl's default type for a form, and drop it.
+                environ["CONTENT_TYPE"] = "application/octet-stream"
             return self._apps[service](environ, start)
         with self._lock:
             return self._apps[service](environ, start)

@@ -148,12 +148,16 @@ class Dev:
 
     def _deploy(self, *, at_start: bool) -> list[str]:
         """Returns what is wrong with each type that was refused."""
-        self._lambdas.deploy(self._files.load(self._lambdas, at_start=at_start))
+        handlers = self._files.load(self._lambdas, at_start=at_start)
+        self._lambdas.deploy(handlers)
         if self.cloud:
             self.cloud.declare(self._lambdas.types)
         scheduler = self._lambdas.roles["Scheduler"].name
         errors = self._chore("register_types", None, scheduler)
-        return [f'Type "{name}" is refused: {it}' for name, it in errors.items()]
+        files = {type: f"{function.file}: " for type, function in handlers.items()}
+        return [
+            f'{files.get(type, "")}Type "{type}" is refused: {it}' for type, it in errors.items()
+        ]
 
     def _chore(self, name: str, event: object, function: str = "") -> Any:
         """Under no function's name, it acts as the operator."""

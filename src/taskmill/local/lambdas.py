@@ -177,6 +177,8 @@ class Lambdas:
                 self.waiting.announce(job_id)
             case Says.GIVEN_UP, [task_id, attempt]:
                 self._handlers.excuse(lambda it: it.subject == (task_id, attempt))
+            case Says.PAUSED, [name, version, is_paused]:
+                self._handlers.pause(name, version, is_paused)
             case Says.ENTRIES, []:
                 connection.send(self.types)
             case Says.FUNCTION, [name]:

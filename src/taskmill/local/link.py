@@ -1,5 +1,7 @@
 """The ports that a worker gets from the server, over its connection."""
 
+import json
+import os
 import threading
 import time
 from multiprocessing.connection import Connection
@@ -10,6 +12,7 @@ from taskmill.local.protocol import Reply, Says
 from taskmill.model.base import Status
 from taskmill.model.jobs import Job
 from taskmill.model.tasks import Task
+from taskmill.model.types import Type
 from taskmill.store import keys, records
 from taskmill.system import SystemClock
 
@@ -24,7 +27,11 @@ class Link:
 
     def tell(self, says: Says, *arguments: object) -> None:
         with self._lock:
-            self._connection.send((says.value, *arguments))
+            try:
+                self._connection.send((says.value, *arguments))
+            except ConnectionError:
+                # The server has died. A traceback would only land in the user's next prompt.
+                os._exit(0)
 
     def _ask(self, says: Says, *arguments: object) -> Any:
         with self._lock:
@@ -58,8 +65,9 @@ class Link:
         if reply is None:
             raise ports.NoSuchFunction(f"There is no function {function}.")
         if reply.failed:
+            error = json.loads(reply.payload)
             raise ports.FunctionFailed(
-                f"Its function failed: {reply.payload[:800].decode(errors='replace')}"
+                f"Its function failed: {error['errorType']}: {error['errorMessage']}"
             )
         return reply.payload
 
@@ -77,7 +85,7 @@ class YieldingClock(SystemClock):
 
 
 class WatchedRows:
-    """`Rows` that tells the server when a job ends, or when an attempt is given up as a zombie."""
+    """`Rows` that tells the server of a job's end, an attempt given up, and a type's pause."""
 
     def __init__(self, rows: ports.Rows, link: Link) -> None:
         self._rows = rows
@@ -88,12 +96,21 @@ class WatchedRows:
 
     def swap(self, row: ports.Row, seen: int) -> bool:
         won = self._rows.swap(row, seen)
-        is_task = row.key.pk.startswith(keys.TASK_PREFIX)
-        # Nearly every write is of a healthy task, and is spared the decoding.
-        if won and (row.listing or (is_task and '"zombie"' in row.body)):
+        if won and _may_be_news(row):
             match records.from_row(row):
                 case Job() as job if job.status.final:
                     self._link.tell(Says.JOB_ENDED, job.id)
-                case Task() as task if task.status is not Status.PROGRESS:
+                case Type() as type:
+                    self._link.tell(
+                        Says.PAUSED, type.function, type.updated_at, type.policy().paused
+                    )
+                case Task() as task if task.attempt and task.status is not Status.PROGRESS:
                     self._link.tell(Says.GIVEN_UP, str(task.id), task.attempt)
         return won
+
+
+def _may_be_news(row: ports.Row) -> bool:
+    """Nearly every write is of a healthy task, and is spared the decoding."""
+    if row.key.pk.startswith(keys.TASK_PREFIX):
+        return '"zombie"' in row.body or '"cancelled"' in row.body
+    return row.listing is not None or row.key.pk == keys.TYPES

@@ -4,13 +4,14 @@ import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from taskmill.local import template
+from taskmill.local import neighbours, template
 from taskmill.sdk.handler import Handler
 
 EntryPoint = Callable[[Any, Any], Any]
@@ -43,14 +44,10 @@ def load_file(path: Path, source: bytes | None = None) -> ModuleType:
     `source` stands in for what the file now holds.
     """
     path = path.resolve()
+    neighbours.enter(path.parent)
     if path in _files:
         return _files[path]
-    root = next(folder for folder in path.parents if not _is_package(folder))
-    if str(path.parent) not in sys.path:
-        # First, as a Lambda's code folder is, unless it is a package and so may shadow anything.
-        sys.path.insert(0 if root == path.parent else len(sys.path), str(path.parent))
-    sys.path += {str(root), str(Path.cwd())}.difference(sys.path)
-    name = path.stem
+    root, name = neighbours.root_of(path.parent), path.stem
     if package := ".".join(path.parent.relative_to(root).parts):
         importlib.import_module(package)
         name = f"{package}.{name}"
@@ -72,10 +69,17 @@ def load_file(path: Path, source: bytes | None = None) -> ModuleType:
     return module
 
 
-def _is_package(folder: Path) -> bool:
-    return folder.name.isidentifier() and (folder / "__init__.py").exists()
-
-
 def handlers_in(module: ModuleType) -> dict[str, Handler]:
-    """Each `@handler` that the module defines or imports, by its name there."""
-    return {name: value for name, value in vars(module).items() if isinstance(value, Handler)}
+    """Each `@handler` that the module defines or imports, by its name there.
+
+    It may stand under other decorators, such as a tracer's.
+    """
+    found = {
+        name: inspect.unwrap(it, stop=_is_handler) if inspect.isfunction(it) else it
+        for name, it in vars(module).items()
+    }
+    return {name: it for name, it in found.items() if _is_handler(it)}
+
+
+def _is_handler(value: object) -> bool:
+    return isinstance(value, Handler)

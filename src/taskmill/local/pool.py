@@ -79,6 +79,7 @@ class Pool:
         self._lanes: OrderedDict[str, deque[Invocation]] = OrderedDict()
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
+        self._pauses: dict[str, tuple[int, bool]] = {}
         self._is_closed = False
 
     def submit(self, invocation: Invocation) -> None:
@@ -92,6 +93,14 @@ class Pool:
             for worker in self._busy:
                 if worker.invocation and is_excused(worker.invocation):
                     worker.is_excused = True
+        self._assign()
+
+    def pause(self, function: str, version: int, is_paused: bool) -> None:
+        """Hold a function's queued invocations back, or let them go. The latest version stands."""
+        with self._lock:
+            self._pauses[function] = max(
+                self._pauses.get(function, (0, False)), (version, is_paused)
+            )
         self._assign()
 
     def renew(self) -> None:
@@ -128,9 +137,9 @@ class Pool:
     def _assign(self) -> None:
         while self._lanes:
             with self._lock:
-                if not (self._lanes and self._has_room()):
+                if not self._has_room() or (name := self._next_lane()) is None:
                     return
-                name, lane = next(iter(self._lanes.items()))
+                lane = self._lanes[name]
                 invocation = self._take(lane)
                 if lane:
                     self._lanes.move_to_end(name)
@@ -144,6 +153,13 @@ class Pool:
                 threading.Thread(target=self._attend, args=(worker,), daemon=True).start()
             else:
                 _send(worker, invocation)
+
+    def _next_lane(self) -> str | None:
+        for name, lane in self._lanes.items():
+            _, is_paused = self._pauses.get(lane[0].function.name, (0, False))
+            if not is_paused:
+                return name
+        return None
 
     def _has_room(self) -> bool:
         if self._is_closed or len(self._busy) >= self._size + MOST_EXCUSED:

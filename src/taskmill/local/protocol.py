@@ -65,6 +65,7 @@ class Says(Enum):
     TIMER = auto()
     JOB_ENDED = auto()
     GIVEN_UP = auto()
+    PAUSED = auto()
     # The worker waits for an answer to these.
     ENTRIES = auto()
     FUNCTION = auto()

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from taskmill import runtime
-from taskmill.local import console, loader
+from taskmill.local import console, loader, neighbours
 from taskmill.local.aws_events import failure, function_arn
 from taskmill.local.link import Link, WatchedRows, YieldingClock
 from taskmill.local.protocol import Function, Reply, Says, Setup
@@ -54,6 +54,8 @@ def serve(connection: Connection, setup: Setup) -> None:
         function = Function(*fields)
         os.environ["AWS_LAMBDA_FUNCTION_NAME"] = function.name
         try:
+            if function.file is not None:
+                neighbours.enter(Path(function.file).parent)
             if (place := (function.file, function.handler)) not in entry_points:
                 entry_points[place] = _entry_point(function)
             returned = entry_points[place](json.loads(event), Context(function, request_id))

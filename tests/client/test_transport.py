@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import uuid
 
 import pytest
 
@@ -29,6 +30,12 @@ def test_a_submission_is_repeated_under_one_key(client, stub, pauses):
     assert pauses[1:] == sorted(pauses[1:])
     client.submit("echo")
     assert stub.seen[-1].headers["Idempotency-Key"] != stub.seen[0].headers["Idempotency-Key"]
+
+
+def test_a_key_may_be_a_uuid(client, stub):
+    stub.script, key = [(201, JOB)], uuid.uuid4()
+    client.submit("echo", idempotency_key=key)
+    assert stub.seen[0].headers["Idempotency-Key"] == str(key)
 
 
 def test_giving_up_hands_over_the_key_to_try_again_with(client, stub):

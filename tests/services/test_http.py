@@ -46,9 +46,10 @@ def test_json_goes_out_and_comes_back_exactly(dev, service):
     assert repr(result["body"]) == repr(value)
 
 
-def test_a_request_without_json_has_no_body_and_may_bring_its_own_key(dev, service):
+@pytest.mark.parametrize("method", ["GET", "get"])
+def test_a_request_without_json_has_no_body_and_may_bring_its_own_key(dev, service, method):
     endpoint = service.answering(reply(200, b"42\r\n", {"Content-Type": "text/plain"}))
-    task = run(dev, endpoint.url, method="GET", headers={"IDEMPOTENCY-KEY": "mine"})
+    task = run(dev, endpoint.url, method=method, headers={"IDEMPOTENCY-KEY": "mine"})
     (seen,) = endpoint.seen
     assert (seen.method, seen.body, seen.headers["Content-Type"]) == ("GET", b"", None)
     assert seen.headers.get_all("Idempotency-Key") == ["mine"]

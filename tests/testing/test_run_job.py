@@ -139,3 +139,12 @@ def test_a_handler_that_is_never_ready_is_reported(monkeypatch):
 def test_a_mistake_in_the_test_is_named(job, given, words):
     with pytest.raises((ValueError, TypeError), match=words):
         run_job(job, **given)
+
+
+def test_a_list_of_handlers_may_hold_modules():
+    assert run_job({"type": "square", "input": 3}, [sys.modules[__name__]]).result == 9
+
+
+def test_a_name_is_no_job():
+    with pytest.raises(TypeError, match="A job is a document"):
+        run_job("echo")

@@ -24,7 +24,7 @@ def handle(task: Task[Request]) -> Any:
     layers = {"idempotency-key": task.idempotency_key}, request.headers, private
 
     answer = outbound.send(
-        request.method,
+        request.method.upper(),
         url,
         {name.lower(): value for layer in layers for name, value in layer.items()},
         jsontext.dump(request.json_) if "json_" in request.model_fields_set else None,

@@ -48,6 +48,8 @@ SecretName = Annotated[
     Field(pattern=bounds.NAME_PATTERN),
     *_refusing({f"^{_any_case(bounds.RESERVED_PREFIX)}": "this secret is Taskmill's own"}),
 ]
+Upper = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+Lower = Literal["get", "head", "post", "put", "patch", "delete", "options"]
 
 
 class Request(BaseModel):
@@ -56,7 +58,7 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     url: str = Field(pattern=r"^[Hh][Tt][Tt][Pp][Ss]?://", description="Its host must be allowed.")
-    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "POST"
+    method: Literal[Upper, Lower] = "POST"
     headers: dict[HeaderName, HeaderValue] = {}
     json_: Any = Field(None, alias="json", description="The body. Without it, none is sent.")
     secret_headers: dict[HeaderName, SecretName] = Field(

@@ -67,7 +67,7 @@ class Client:
         `items` may be any iterable, and is uploaded if it is large. Without an `idempotency_key`
         one is made up, so that this call's own retries never make a second job.
         """
-        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        key = str(uuid.uuid4() if idempotency_key is None else idempotency_key)
         # A header holds only ASCII. Such a key goes as it is, and matches one sent by other means.
         sent = quote(key, safe=string.punctuation + " ", errors="surrogatepass").strip()
         if not sent:

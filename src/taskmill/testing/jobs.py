@@ -15,7 +15,7 @@ BUILT_IN = ("approval", "echo", "http")
 MOST_ATTEMPTS = 1000
 """Of one task. On a fake clock, a handler that always raises `RetryLater` would run for a month."""
 
-Handlers = Iterable[Handler] | Mapping[str, Callable[..., Any]] | Handler | ModuleType
+Handlers = Iterable[Handler | ModuleType] | Mapping[str, Callable[..., Any]] | Handler | ModuleType
 
 
 def run_job(
@@ -32,6 +32,8 @@ def run_job(
     function. `resolve` answers the tasks that defer, by step: with a result, an exception, or a
     function of the task that returns or raises one. Others time out. No webhook is sent.
     """
+    if not isinstance(job, Mapping):
+        raise TypeError('A job is a document, such as {"type": "echo", "input": 1}.')
     steps = job.get("steps", {"main": job})
     steps = steps if isinstance(steps, Mapping) else {}
     answers = resolve or {}
@@ -60,9 +62,10 @@ def _by_type(handlers: Handlers) -> dict[str, Handler]:
             type: given if isinstance(given, Handler) else Handler(type, given, {})
             for type, given in handlers.items()
         }
-    listed: Any = handlers if isinstance(handlers, Iterable) else [handlers]
-    if isinstance(handlers, ModuleType):
-        listed = loader.handlers_in(handlers).values()
+    listed: list[object] = []
+    several: Any = handlers if isinstance(handlers, Iterable) else [handlers]
+    for it in several:
+        listed += loader.handlers_in(it).values() if isinstance(it, ModuleType) else [it]
     found: dict[str, Handler] = {}
     for given in listed:
         if not isinstance(given, Handler):

@@ -1,8 +1,7 @@
 """Reading jobs."""
 
-import re
-
 from taskmill.engine import views
+from taskmill.model import bounds
 from taskmill.model.base import Status
 from taskmill.model.jobs import Job
 from taskmill.model.problems import Invalid
@@ -11,7 +10,6 @@ from taskmill.stack import SECOND, Stack, micros
 from taskmill.store import jobs, keys, records
 from taskmill.web import Reply, Request, reply
 
-LONGEST_WAIT = 25
 MOST_SCANNED = 1000
 """Jobs that one request passes over, looking for those that match its filter."""
 
@@ -20,10 +18,10 @@ Place = tuple[int, str]
 
 
 def get(request: Request, id: str) -> Reply:
-    stack, wait = request.stack, request.text("wait") or "0"
-    if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?(e-[0-9]+)?", wait) or float(wait) > LONGEST_WAIT:
-        raise Invalid(f"wait: must be a number of seconds from 0 to {LONGEST_WAIT}.")
-    until, pause = stack.clock.now() + micros(float(wait)), 0.025
+    stack, wait = request.stack, bounds.wait_seconds(request.text("wait") or "0")
+    if wait is None:
+        raise Invalid(f"wait: must be a number of seconds from 0 to {bounds.WAIT_SECONDS}.")
+    until, pause = stack.clock.now() + micros(wait), 0.025
     job = jobs.named(stack, id)
     while not job.status.final and (left := until - stack.clock.now()) > 0:
         stack.clock.sleep(min(pause, left / SECOND))

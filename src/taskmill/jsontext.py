@@ -3,11 +3,12 @@
 `select` and `elements` slice text that `dump` wrote, so a large result is never built in memory.
 """
 
+import dataclasses
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 DIGITS = 4300
@@ -91,6 +92,17 @@ def dump(
         default=default,
     )
     return text.encode(errors="backslashreplace")
+
+
+def plain(value: Any) -> Any:
+    """A `default` for `dump`. A model goes by its aliases, as a handler's input type reads it."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
 
 
 def tokens(pointer: str) -> list[str]:

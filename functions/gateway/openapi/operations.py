@@ -2,7 +2,6 @@
 
 from taskmill.model import bounds
 
-from ..jobs import LONGEST_WAIT
 from .operation import operation, parameter, problem, returns
 from .shapes import FLAG, NUMBER, TEXT, TIME, Schema, many, ref
 
@@ -82,7 +81,12 @@ JOBS = [
         "getJob",
         "Read a job, or wait for its end",
         {200: returns("The job, ended or not.", ref("Job"))},
-        [JOB, parameter("wait", "The most seconds to wait.", NUMBER | {"maximum": LONGEST_WAIT})],
+        [
+            JOB,
+            parameter(
+                "wait", "The most seconds to wait.", NUMBER | {"maximum": bounds.WAIT_SECONDS}
+            ),
+        ],
     ),
     operation(
         "GET /v1/jobs/{id}/steps",

@@ -1,5 +1,7 @@
 """The stated limits on input."""
 
+import re
+
 MB = 1024 * 1024
 
 BODY_BYTES = 4 * MB
@@ -14,6 +16,13 @@ SCHEDULED_JOB_BYTES = 256 * 1024
 SCHEMA_BYTES = 100 * 1024
 EVENT_BYTES = 1_000_000
 SECONDS = 366 * 86_400
+WAIT_SECONDS = 25
 RESERVED_PREFIX = "taskmill."
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 """Types and schedules: their names appear in URLs and in SSM parameter names."""
+
+
+def wait_seconds(text: str) -> float | None:
+    """What `?wait=` asks for, or None if it is to be refused."""
+    is_number = re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?(e-[0-9]+)?", text)
+    return float(text) if is_number and float(text) <= WAIT_SECONDS else None

@@ -66,6 +66,11 @@ class Handler:
 
     def __call__(self, event: Any, context: Any) -> Any:
         if "taskmill" in event:
+            # A plain Lambda's event has this key too, and the description would be its result.
+            if "describe" not in event["taskmill"]:
+                raise PermanentError(
+                    'This is an @handler. Register it without "protocol": "plain".'
+                )
             return self._describe()
         with runtime.invocation() as stack:
             run(self, stack, event, context.aws_request_id)

@@ -1,10 +1,9 @@
 """Between JSON text and a handler's own types. pydantic loads only for a handler that uses it."""
 
-import dataclasses
 import inspect
 import json
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from taskmill import jsontext
@@ -49,14 +48,4 @@ class InputType:
 
 
 def dump_result(value: Any) -> bytes:
-    return jsontext.dump(value, default=_plain)
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
+    return jsontext.dump(value, default=jsontext.plain)

@@ -13,8 +13,8 @@ from taskmill.web import Reply, Request, reply
 MOST_SCANNED = 1000
 """Jobs that one request passes over, looking for those that match its filter."""
 
-Place = tuple[int, str]
-"""A job's place in the listing: its time, then its partition key."""
+Position = tuple[int, str]
+"""A job's position in the listing: its time, then its partition key."""
 
 
 def get(request: Request, id: str) -> Reply:
@@ -50,12 +50,12 @@ def list_all(request: Request) -> Reply:
     found: list[Job] = []
     size = max(limit, 100) if status or labels else limit
     for _ in range(0, MOST_SCANNED, size):
-        places, more = _newest(stack, before, size)
-        rows = records.get_many(stack, Job, [keys.job(pk.partition("#")[2]) for _, pk in places])
+        positions, more = _newest(stack, before, size)
+        rows = records.get_many(stack, Job, [keys.job(pk.partition("#")[2]) for _, pk in positions])
         # An entry may be of an expired job whose id a newer one has taken over.
-        listed = set(places)
+        listed = set(positions)
         found += [j for j in rows if matches(j) and (j.created_at, keys.job(j.id).pk) in listed]
-        before = places[-1] if more else None
+        before = positions[-1] if more else None
         if len(found) > limit:
             del found[limit:]
             before = (found[-1].created_at, keys.job(found[-1].id).pk)
@@ -65,14 +65,14 @@ def list_all(request: Request) -> Reply:
     return reply({"jobs": shown, "cursor": before and f"{before[0]}.{before[1].partition('#')[2]}"})
 
 
-def _newest(stack: Stack, before: Place | None, size: int) -> tuple[list[Place], bool]:
-    """The next places of all shards together, and whether there are more."""
+def _newest(stack: Stack, before: Position | None, size: int) -> tuple[list[Position], bool]:
+    """The next positions of all shards together, and whether there are more."""
 
-    def read(shard: str) -> list[Place]:
-        places: list[Place] = []
+    def read(shard: str) -> list[Position]:
+        positions: list[Position] = []
         after: Entry | None = None
         # An index keeps no order among equal times, so read on until the time changes.
-        while len(places) <= size or places[-1][0] == places[size - 1][0]:
+        while len(positions) <= size or positions[-1][0] == positions[size - 1][0]:
             entries, after = stack.rows.index(
                 "listing",
                 shard,
@@ -81,10 +81,14 @@ def _newest(stack: Stack, before: Place | None, size: int) -> tuple[list[Place],
                 limit=size + 2,
                 descending=True,
             )
-            places += [(e.at, e.key.pk) for e in entries if not before or (e.at, e.key.pk) < before]
+            positions += [
+                (e.at, e.key.pk) for e in entries if not before or (e.at, e.key.pk) < before
+            ]
             if after is None:
                 break
-        return places
+        return positions
 
-    merged = sorted({place for page in stack.each(read, keys.LISTINGS) for place in page})[::-1]
+    merged = sorted({position for page in stack.each(read, keys.LISTINGS) for position in page})[
+        ::-1
+    ]
     return merged[:size], len(merged) > size

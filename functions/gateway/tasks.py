@@ -123,7 +123,8 @@ def list_running(request: Request) -> Reply:
 def _place(request: Request) -> tuple[int, Entry | None]:
     if (cursor := request.cursor(r"(?:[2-7][0-9A-F]){1,400}")) is None:
         return 0, None
-    shape = r"(1[0-5]|[0-9])(?: ([0-9]{1,18}) (\S{1,300}) (\S{1,9}))?"
-    if (match := re.fullmatch(shape, base64.b16decode(cursor[0]).decode())) is None:
+    shape = r"([0-9]{1,2})(?: ([0-9]{1,18}) (\S{1,300}) (\S{1,9}))?"
+    match = re.fullmatch(shape, base64.b16decode(cursor[0]).decode())
+    if match is None or int(match[1]) >= len(keys.RUNNING):
         raise Invalid("cursor: pass the one from the last page of this list, unchanged.")
     return int(match[1]), Entry(Key(match[3], match[4]), int(match[2])) if match[2] else None

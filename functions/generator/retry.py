@@ -6,10 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from taskmill.engine import split, submit
-from taskmill.model.base import Status
+from taskmill.model.base import Payload, Span, Status
 from taskmill.model.jobs import Job, derived_id
 from taskmill.model.problems import Conflict
-from taskmill.model.tasks import Batch, Edge, Step, Task
+from taskmill.model.tasks import Batch, Chunk, Edge, Step, Task
 from taskmill.ports import NoSuchBlob
 from taskmill.stack import Stack
 from taskmill.store import jobs, keys, payloads, tasks
@@ -50,7 +50,7 @@ def retry(stack: Stack, old: Job) -> tuple[Job, bool]:
         source, target = (payloads.blob_name(it.ref, payloads.PACK) for it in (old, job))
         stack.blobs.copy(source, target)
     stale = _downstream(stack, steps)
-    fresh = [_fresh(stack, step, job, keep=step.ordinal not in stale) for step in steps]
+    fresh = stack.each(lambda it: _fresh(stack, it, job, keep=it.ordinal not in stale), steps)
     return accept(stack, submit.with_steps(job, fresh, payloads.Pack("plan")))
 
 
@@ -82,13 +82,17 @@ def _fresh(stack: Stack, old: Step, job: Job, *, keep: bool) -> Step:
     if isinstance(old, Task):
         task = Task(**common)
         return split.keeping(task, old) if keep and old.status is Status.SUCCESS else task
+    # What the job read of its upload stands: a second PUT would shift items under kept results.
+    was_read = old.upload is not None and old.chunks is not None
+    items = old.chunks if was_read else old.items
+    _copy_items(stack, items, old.job_ref, job.ref)
     batch = Batch(
         **common,
         lanes=old.lanes,
         tolerated=old.tolerated,
         items_from=old.items_from,
-        items=old.items,
-        upload=old.upload and _copy_upload(stack, old.upload),
+        items=items,
+        upload=None if was_read else old.upload and _copy_upload(stack, old.upload),
         # A batch that never got its rows passes on what it would have kept.
         inherits=(old.inherits if old.size is None else old.job_ref) if keep else None,
     )
@@ -97,6 +101,14 @@ def _fresh(stack: Stack, old: Step, job: Job, *, keep: bool) -> Step:
     return replace(
         batch, phase="open", size=old.size, chunks=old.chunks, chunk_count=old.chunk_count
     )
+
+
+def _copy_items(stack: Stack, items: Payload | None, source_ref: str, target_ref: str) -> None:
+    """Those that came from an upload lie outside the job's pack."""
+    chunks = payloads.load_list(stack, source_ref, items, Chunk)
+    spans = [it for it in (items, *(chunk.lines for chunk in chunks)) if isinstance(it, Span)]
+    loose = [span for span in spans if span.name != payloads.PACK]
+    stack.each(lambda span: payloads.copy(stack, span, source_ref, target_ref), loose)
 
 
 def _copy_upload(stack: Stack, upload_id: str) -> str:

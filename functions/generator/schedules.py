@@ -17,6 +17,9 @@ from taskmill.stack import Stack
 from taskmill.store import keys, records
 from taskmill.web import Reply, Request, reply
 
+READ_ONLY = ("name", "next_run_at", "next_runs", "last_run_at", "last_job_id", "last_error")
+"""Passed over, so that a schedule can be read, changed and saved again."""
+
 
 def put(request: Request, name: str) -> Reply:
     return reply(views.of_schedule(save(request.stack, name, request.json())))
@@ -25,6 +28,9 @@ def put(request: Request, name: str) -> Reply:
 def save(stack: Stack, name: str, value: Any) -> Schedule:
     if not re.fullmatch(bounds.NAME_PATTERN, name):
         raise Invalid('A schedule\'s name has up to 100 letters, digits, ".", "_" and "-".')
+    if isinstance(value, dict):
+        for field in READ_ONLY:
+            value.pop(field, None)
     document = documents.check(documents.ScheduleDocument, value)
     _check_times(document.cron, document.timezone, stack.clock.now())
     new = Schedule(

@@ -40,8 +40,8 @@ def run(stack: Stack, event: dict[str, Any]) -> None:
 
 def _tick(stack: Stack) -> None:
     tick.note_tick(stack, "scheduler")
-    # Last, as a function that hangs when asked about itself must not hold up any task.
     _walk(stack, dict.fromkeys(keys.READY))
+    # Last, as a function that hangs when asked about itself must not hold up any task.
     try:
         register.sync(stack)
     except (Unavailable, records.Unreadable) as error:

@@ -1,5 +1,6 @@
 """Taskmill: a serverless task scheduler for your own AWS account."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from taskmill.sdk.errors import Cancelled, PermanentError, RetryLater
@@ -28,4 +29,6 @@ def __getattr__(name: str) -> Any:
         from taskmill.client import Client
 
         return Client
+    if name == "testing":
+        return importlib.import_module("taskmill.testing")
     raise AttributeError(f"module 'taskmill' has no attribute {name!r}")

@@ -82,3 +82,10 @@ def test_a_bad_schedule_is_refused_with_its_cause(sqlite, fault, named):
 )
 def test_a_bad_span_is_named(sqlite, query):
     assert query.partition("=")[0] in refusal(sqlite.request("GET", f"/v1/schedules?{query}"), 422)
+
+
+def test_a_schedule_can_be_read_changed_and_saved_again(server):
+    path = f"/v1/schedules/{unique()}"
+    server.request("PUT", path, json=YEARLY)
+    assert server.request("PUT", path, json=server.get(path) | {"paused": True}).status == 200
+    assert server.get(path)["paused"] is True

@@ -1,8 +1,10 @@
 """Batches whose items come as uploaded JSON Lines."""
 
+import json
+
 import pytest
 
-from tests.e2e.harness import counts, ending, refusal
+from tests.e2e.harness import counts, ending, fetch, probe, refusal, unique
 
 
 def test_an_upload_becomes_a_batch_and_can_be_used_again(server):
@@ -57,3 +59,15 @@ def test_every_kind_of_bad_line_is_named(sqlite, line):
 def test_an_upload_must_be_put_before_it_is_used(server):
     upload = server.request("POST", "/v1/uploads").json()["id"]
     assert "PUT" in refusal(server.post("/v1/jobs", {"type": "echo", "items_upload": upload}), 422)
+
+
+def test_a_retry_runs_the_items_as_first_read_though_the_upload_was_replaced(server):
+    upload, mended = server.request("POST", "/v1/uploads").json(), unique()
+    items = [{"return": "a" * 400}, {"needs": mended, "return": "b"}, {"return": "c"}]
+    fetch("PUT", upload["url"], "\n".join(map(json.dumps, items)).encode())
+    old = server.run(probe(items_upload=upload["id"]))
+    assert fetch("PUT", upload["url"], b'{"return": "other"}').status == 200
+    server.open_gate(mended)
+    new = server.finish(server.retry(old))
+    assert [task["result"] for task in server.tasks(new)] == ["a" * 400, "b", "c"]
+    assert [entry["index"] for entry in server.journal(new)] == [1]

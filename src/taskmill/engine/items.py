@@ -59,8 +59,9 @@ def key_at(value: Any, pointer: str) -> str:
         raise Invalid(f"concurrency_key_from finds nothing at {quoted(pointer)}")
     key = json.loads(found)
     text = key if isinstance(key, str) else jsontext.dump(key, sort_keys=True).decode()
-    short = clip(text, 800)
-    return text if short == text else hashlib.sha256(found).hexdigest()
+    if clip(text, 800) == text:
+        return text
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def check_item(type: Type | None, shared: Any, item: Any, key_from: str | None) -> None:

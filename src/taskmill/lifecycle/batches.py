@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from taskmill.lifecycle import by
-from taskmill.lifecycle.tasks import status_for
+from taskmill.lifecycle.tasks import STOPS, status_for
 from taskmill.model.base import ONE, Counts, Error, Payload, Status
 from taskmill.model.tasks import Batch, Chunk
 from taskmill.stack import Moment
@@ -61,7 +61,7 @@ def finish(batch: Batch, items: Counts, at: Moment) -> Batch | None:
     if error is None and items.failed > batch.tolerated:
         error = Error("handler_error", f"{items.failed} of {items.finished} items failed.")
     if error is None and items.cancelled:
-        error = Error("cancelled", "The job was cancelled.")
+        error = STOPS["cancelled"]
     counts = items._replace(
         tolerated=0 if error else items.failed,
         extra=items.finished - 1 if batch.dynamic else 0,

@@ -6,7 +6,7 @@ import pytest
 from tests.local.support import HANDLERS, WORKERS
 from tests.support.dev import BACKENDS, NO_TICKS, running_dev
 
-NO_POLLING = "from taskmill.local import api; api.LOOK_SECONDS = api.LONGEST_WAIT = 99"
+NO_POLLING = "from taskmill.local import api; api.LOOK_SECONDS = api.bounds.WAIT_SECONDS = 99"
 """A client that waits so long, and is not told of its job's end, runs into its own timeout."""
 
 

@@ -93,6 +93,12 @@ def test_a_handler_that_defers_and_forgets_to_return_has_deferred():
     assert run_handler(changes_its_mind) == "done"
 
 
+def test_the_event_of_a_plain_lambda_is_refused_and_not_answered_with_a_description():
+    event = {"input": {"width": 4}, "results": {}, "taskmill": {"version": 1, "task_id": "t"}}
+    with pytest.raises(PermanentError, match='without "protocol": "plain"'):
+        halve(event, None)
+
+
 def test_the_stack_that_was_bound_is_bound_again():
     marker = object()
     before = runtime.bind(marker)

@@ -17,12 +17,12 @@ from taskmill.client import batches
 from taskmill.client.documents import Health, Job, Plan, Schedule, Step, TaskRecord, TaskType
 from taskmill.client.errors import Invalid, NotFound, Unavailable
 from taskmill.client.transport import Transport
+from taskmill.model import bounds
 from taskmill.model.problems import nearest, quoted
 
 Id = str | Mapping[str, Any]
 """A job or a task, or its id."""
 
-LONGEST_WAIT = 25
 PAGE = 1000
 
 
@@ -51,7 +51,7 @@ class Client:
         if not (key.isascii() and key.isprintable()):
             raise ValueError("The API key has characters that no key has. Check TASKMILL_API_KEY.")
         self.url = url
-        self._longest_wait = min(LONGEST_WAIT, timeout * 0.75)
+        self._longest_wait = min(bounds.WAIT_SECONDS, timeout * 0.75)
         self._transport = Transport(url, key, timeout, retries)
 
     def submit(

@@ -41,18 +41,9 @@ class Reply(NamedTuple):
 def encode(value: Any) -> bytes:
     """Raises `Invalid` for a value that has no JSON form."""
     try:
-        return jsontext.dump(value, default=_plain)
+        return jsontext.dump(value, default=jsontext.plain)
     except (TypeError, ValueError, RecursionError) as error:
         raise errors.Invalid(f"This is not JSON: {error}.") from None
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        # By alias, as the handler's model reads it.
-        return value.model_dump(mode="json", by_alias=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"it holds a value of type {type(value).__name__}")
 
 
 class Transport:

@@ -13,13 +13,13 @@ import msgspec
 
 from taskmill.local.lambdas import Lambdas
 from taskmill.local.template import Route
+from taskmill.model import bounds
 from taskmill.model.base import Status
 from taskmill.model.problems import quoted
 
 VERDICT_SECONDS = 1
 """How long the authorizer's consent to a key is remembered."""
 
-LONGEST_WAIT = 25
 LOOK_SECONDS = 5
 """A waiting client's job is read this often, as a worker may die before it tells of the end."""
 
@@ -159,8 +159,7 @@ def _event(request: Request, route: Route) -> dict[str, Any]:
 def _take_wait(event: dict[str, Any]) -> float:
     """Remove a valid `wait` from the query. The function refuses any other in its own words."""
     pairs = parse_qsl(event["rawQueryString"])
-    wait = dict(pairs).get("wait", "")
-    if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?(e-[0-9]+)?", wait) or float(wait) > LONGEST_WAIT:
+    if (seconds := bounds.wait_seconds(dict(pairs).get("wait", ""))) is None:
         return 0
     event["rawQueryString"] = urlencode([pair for pair in pairs if pair[0] != "wait"])
-    return float(wait)
+    return seconds

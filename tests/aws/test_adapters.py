@@ -6,8 +6,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from taskmill import jsontext
 from taskmill.aws import Clients
 from taskmill.aws.blobs import S3Blobs
+from taskmill.model import events
 from taskmill.model.jobs import Timer
 from taskmill.ports import FunctionFailed, Key, NoSuchFunction, Row, Unavailable
 from taskmill.store import records
@@ -19,6 +21,7 @@ KEY = Key("task#a", "00")
 ECHO = f"{STACK}-task-echo"
 TYPES, SECRETS = f"/taskmill/{STACK}/types", f"/taskmill/{STACK}/secrets"
 
+DESCRIBE = jsontext.dump(events.DESCRIBE)
 CALLS = {
     "get": lambda stack: stack.rows.get(KEY),
     "get_many": lambda stack: stack.rows.get_many([KEY]),
@@ -33,12 +36,12 @@ CALLS = {
     "blob size": lambda stack: stack.blobs.size("there"),
     "blob stream": lambda stack: list(stack.blobs.stream("there")),
     "blob copy": lambda stack: stack.blobs.copy("there", "copy"),
-    "invoke": lambda stack: stack.invoker.invoke(ECHO, b'{"taskmill": {}}'),
+    "invoke": lambda stack: stack.invoker.invoke(ECHO, DESCRIBE),
     "timer": lambda stack: stack.timers.set(b'{"version": 1}', 5),
     "entries": lambda stack: stack.registry.entries(),
     "entry": lambda stack: stack.registry.entry("echo"),
     "function": lambda stack: stack.registry.function(ECHO),
-    "call": lambda stack: stack.registry.call(ECHO, b'{"taskmill": {}}'),
+    "call": lambda stack: stack.registry.call(ECHO, DESCRIBE),
     "secret": lambda stack: stack.secrets.get("absent"),
 }
 
@@ -177,7 +180,7 @@ def test_reading_many_functions_leaves_room_in_the_accounts_15_control_calls_a_s
 
 def test_a_function_that_fails_to_describe_itself_gives_its_reason(account):
     account.functions[ECHO].entry = lambda *_: __import__("absent_module")
-    with pytest.raises(FunctionFailed, match="absent_module"):
+    with pytest.raises(FunctionFailed, match=r"failed: ModuleNotFoundError: .*'absent_module'$"):
         account.using(CALLS["call"])
 
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+from dataclasses import replace
 from typing import NamedTuple
 
 from taskmill.aws.blobs import S3Blobs
@@ -25,6 +26,10 @@ class Resources(NamedTuple):
     queue_url: str = ""
     """Only the scheduler sets timers."""
 
+    def settings(self, api_url: str) -> Settings:
+        """The defaults, with the functions named as template.yaml names them."""
+        return Settings(f"{self.stack}-scheduler", f"{self.stack}-monitor", api_url.rstrip("/"))
+
 
 def build(clients: Clients, resources: Resources, settings: Settings) -> Stack:
     """Makes no client and no request: each waits for its first use."""
@@ -47,7 +52,7 @@ def build(clients: Clients, resources: Resources, settings: Settings) -> Stack:
 
 def from_environment() -> Stack:
     """The stack that this Lambda function's environment variables describe."""
-    get, defaults = os.environ.get, Settings()
+    get = os.environ.get
     needed = ("TASKMILL_STACK", "TASKMILL_TABLE", "TASKMILL_BUCKET")
     if missing := [name for name in needed if not get(name)]:
         raise RuntimeError(
@@ -56,15 +61,14 @@ def from_environment() -> Stack:
         )
     stack, table, bucket = (os.environ[name] for name in needed)
     hosts = (host.strip() for host in get("TASKMILL_ALLOWED_HOSTS", "").split(","))
-    settings = Settings(
-        scheduler_function=f"{stack}-scheduler",
-        monitor_function=f"{stack}-monitor",
-        api_url=get("TASKMILL_API_URL", "").rstrip("/"),
+    resources = Resources(stack, table, bucket, get("TASKMILL_QUEUE_URL", ""))
+    defaults = resources.settings(get("TASKMILL_API_URL", ""))
+    settings = replace(
+        defaults,
         max_job_days=float(get("TASKMILL_MAX_JOB_DAYS") or defaults.max_job_days),
         retention_days=float(get("TASKMILL_RETENTION_DAYS") or defaults.retention_days),
         allowed_hosts=tuple(filter(None, hosts)),
     )
-    resources = Resources(stack, table, bucket, get("TASKMILL_QUEUE_URL", ""))
     clients = Clients()
     if get("AWS_LAMBDA_INITIALIZATION_TYPE"):
         # Nearly every invocation needs these, and the first should not wait for them midway.

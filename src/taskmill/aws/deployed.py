@@ -5,7 +5,7 @@ from typing import NamedTuple
 from taskmill.aws import Clients, Resources, build
 from taskmill.aws.errors import Failed, request
 from taskmill.aws.parameters import Parameters
-from taskmill.stack import Settings, Stack
+from taskmill.stack import Stack
 
 OUTPUTS = ("ApiUrl", "TableName", "BucketName")
 
@@ -35,9 +35,9 @@ def connect(name: str, *, region: str | None = None, profile: str | None = None)
             "It is not Taskmill's own stack, or its first deployment has not succeeded."
         )
     api_url, table, bucket = (outputs[output] for output in OUTPUTS)
-    settings = Settings(f"{name}-scheduler", f"{name}-monitor", api_url.rstrip("/"))
-    stack = build(clients, Resources(name, table, bucket), settings)
-    return Deployed(stack, settings.api_url, Parameters(clients, name, "secrets"))
+    resources = Resources(name, table, bucket)
+    stack = build(clients, resources, resources.settings(api_url))
+    return Deployed(stack, stack.settings.api_url, Parameters(clients, name, "secrets"))
 
 
 def _outputs(clients: Clients, name: str) -> dict[str, str]:

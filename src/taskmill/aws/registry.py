@@ -1,5 +1,6 @@
 """`Registry` on SSM parameters and Lambda."""
 
+import json
 import threading
 
 from taskmill.aws.clients import Clients
@@ -49,5 +50,14 @@ class SsmRegistry:
             answer = reply["Payload"].read()
         # A function that raises, crashes or times out still gets status 200.
         if reply.get("FunctionError"):
-            raise FunctionFailed(f"Its function failed: {answer[:800].decode(errors='replace')}")
+            raise FunctionFailed(f"Its function failed: {_cause(answer)}")
         return answer
+
+
+def _cause(answer: bytes) -> str:
+    """Without the stack trace. A custom runtime may answer in any form."""
+    try:
+        error = json.loads(answer)
+        return f"{error['errorType']}: {error['errorMessage']}"
+    except (ValueError, LookupError, TypeError):
+        return answer[:800].decode(errors="replace")

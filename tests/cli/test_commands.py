@@ -25,6 +25,7 @@ def test_one_task_from_flags(taskmill):
     assert taskmill("status", job["id"], "--json").json() == job
     assert "status SUCCESS name First" in words(taskmill("watch", job["id"]))
     assert taskmill("jobs", "--label", "a=b=c", "--status", "success", "--json").json() == [job]
+    assert taskmill("jobs", "list", "--label", "a=b=c", "--json").json() == [job]
     assert re.search(f"{job['id']} SUCCESS .* 1 succeeded First echo", words(taskmill("jobs")))
     assert taskmill("task", job["id"], "--json").json()["input"] == {"n": 1e200}
     assert "already ended" in taskmill("cancel", job["id"]).stderr

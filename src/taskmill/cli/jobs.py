@@ -13,6 +13,9 @@ MOST_PARENTS = 5
 
 @click.command()
 @remote
+@click.argument(
+    "verb", required=False, type=click.Choice(["list"]), metavar="[list]", expose_value=False
+)
 @status_option
 @click.option(
     "--label", multiple=True, metavar="NAME[=VALUE]", help="Only those with it. Repeatable."

@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs, from pinned requirements.
 PYTHON ?= python3
 
-.PHONY: demo test lint tools
+.PHONY: demo test lint tools python
 
 demo: .venv-run/installed
 	.venv-run/bin/taskmill demo
@@ -15,13 +15,17 @@ lint: .venv/installed
 	.venv/bin/mypy
 	PYTHONPATH=. .venv/bin/lint-imports
 
-.venv-run/installed: requirements/run.txt pyproject.toml
+python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Taskmill needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12"; exit 1; }
+
+.venv-run/installed: requirements/run.txt pyproject.toml | python
 	$(PYTHON) -m venv .venv-run
 	.venv-run/bin/pip install --quiet -r requirements/run.txt
 	.venv-run/bin/pip install --quiet --no-deps -e .
 	touch $@
 
-.venv/installed: requirements/dev.txt pyproject.toml
+.venv/installed: requirements/dev.txt pyproject.toml | python
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -r requirements/dev.txt
 	.venv/bin/pip install --quiet --no-deps --no-build-isolation -e .

@@ -3,20 +3,23 @@
     python -m benchmarks.cold_start [--quick] [--built DIR]
 
 Every invocation is a new Python 3.13 process that sees only `sam build`'s output, and jobs run
-through them on moto. The figures are the least CPU time of each: a small Lambda has a fraction of
-a core, so that is what its cold start waits for. Fetching the code and starting the sandbox are
-AWS's part, and are not measured.
+through them on moto. The figures are medians of CPU time: a small Lambda has a fraction of a core,
+so that is what its cold start waits for. A shared machine's speed drifts, so each start is compared
+with a baseline taken just before it. Fetching the code and starting the sandbox are AWS's part, and
+are not measured.
 """
 
 import argparse
 import json
+import operator
 import os
 import subprocess
 import sysconfig
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.table import Table
@@ -51,27 +54,43 @@ reply = handle(json.load(sys.stdin), types.SimpleNamespace(aws_request_id="cold"
 print(json.dumps([reply, ready, time.process_time()]))
 """
 
-Samples = dict[str, list[tuple[float, float]]]
+
+class Sample(NamedTuple):
+    """CPU seconds."""
+
+    baseline: float
+    ready: float
+    done: float
+
+
+Samples = dict[str, list[Sample]]
 
 
 class Cold:
     """A function that starts anew for each event."""
 
     def __init__(
-        self, python: str, samples: Samples, code: Path, properties: Any, env: dict[str, str]
+        self,
+        python: str,
+        scratch: Path,
+        samples: Samples,
+        code: Path,
+        properties: Any,
+        env: dict[str, str],
     ) -> None:
+        self._baseline = lambda: baseline(python, scratch)
         self.properties = properties
         self._command = [python, "-S", "-B", "-c", FUNCTION, properties["Handler"]]
         self._code, self._samples = code, samples
         self._env = env | {"PYTHONPATH": str(code.parent / "Layer" / "python")}
 
     def __call__(self, event: Any) -> tuple[Any, bool]:
-        sent = json.dumps(event).encode()
+        sent, base = json.dumps(event).encode(), self._baseline()
         output = subprocess.check_output(self._command, input=sent, cwd=self._code, env=self._env)
         reply, ready, done = json.loads(output.splitlines()[-1])
         # The registry's question to a handler is no task.
         if "taskmill" not in event:
-            self._samples[self._code.name].append((ready, done))
+            self._samples[self._code.name].append(Sample(base, ready, done))
         return reply, False
 
 
@@ -95,7 +114,7 @@ def run_round(cloud: Cloud, key: str) -> None:
     cloud.lambdas.call("cold-monitor", cloud.tick_event)
 
 
-def measure(python: str, built: Path, scratch: Path, rounds: int) -> tuple[float, Samples]:
+def measure(python: str, built: Path, scratch: Path, rounds: int) -> Samples:
     app = scratch / "app"
     tools.run(Path(sysconfig.get_path("scripts")) / "taskmill", "init", app)
     tools.sam("build", cwd=app)
@@ -104,32 +123,34 @@ def measure(python: str, built: Path, scratch: Path, rounds: int) -> tuple[float
         clients = aws.Clients.emulated(url)
         resources = provision.create(clients, "cold")
         key = api_keys.create(aws.build(clients, resources, Settings()), "", "admin")[1]
-        cloud = Cloud(clients, resources, lambda *function: Cold(python, samples, *function))
+        cloud = Cloud(
+            clients, resources, lambda *function: Cold(python, scratch, samples, *function)
+        )
         env = ENV | {"AWS_ENDPOINT_URL": url, "AWS_ENDPOINT_URL_LAMBDA": cloud.lambdas.url}
         cloud.deploy(Stack(), built, env)
         cloud.deploy(Stack(app / "template.yaml", Core="<stack>"), app / ".aws-sam/build", env)
         cloud.lambdas.call("cold-scheduler", cloud.tick_event)
+        # The first baseline has also written boto3's bytecode.
         samples.clear()
-        # The first run writes boto3's bytecode.
-        baselines = [baseline(python, scratch)]
         for _ in range(rounds):
-            baselines.append(baseline(python, scratch))
             run_round(cloud, key)
         cloud.stop()
-    return min(baselines), samples
+    return samples
 
 
-def show(base: float, samples: Samples) -> None:
+def show(samples: Samples) -> None:
+    base = median(it.baseline for taken in samples.values() for it in taken)
     table = Table(
         "function", title=f"CPU time; boto3 and a DynamoDB client take {base * 1000:.0f} ms"
     )
     for heading in ("ready, ms", "ratio", "first event done, ms", "ratio", "target"):
         table.add_column(heading, justify="right")
     for name, taken in sorted(samples.items()):
-        ready, done = (min(column) for column in zip(*taken, strict=True))
-        figures = (
-            text for it in (ready, done) for text in (f"{it * 1000:.0f}", f"{it / base:.2f}")
-        )
+        baselines, *columns = zip(*taken, strict=True)
+        figures = []
+        for column in columns:
+            ratio = median(map(operator.truediv, column, baselines))
+            figures += [f"{median(column) * 1000:.0f}", f"{ratio:.2f}"]
         table.add_row(name, *figures, "1.25" if name == "EchoHandler" else "1.60")
     table.caption = (
         "Ready: imported, with a DynamoDB client. Greet is the handler of `taskmill init`, "
@@ -140,7 +161,7 @@ def show(base: float, samples: Samples) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Cold starts of the built functions.")
-    parser.add_argument("--quick", action="store_true", help="two rounds and not seven")
+    parser.add_argument("--quick", action="store_true", help="two rounds and not eleven")
     parser.add_argument("--built", type=Path, help="the output of an earlier `sam build`")
     arguments = parser.parse_args()
     if (python := find_python()) is None:
@@ -150,7 +171,7 @@ def main() -> None:
         built = arguments.built or Path(scratch, "built")
         if arguments.built is None:
             tools.run("make", "sam-build", f"SAM_BUILD={built}")
-        show(*measure(python, built.resolve(), Path(scratch), 2 if arguments.quick else 7))
+        show(measure(python, built.resolve(), Path(scratch), 2 if arguments.quick else 11))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,12 @@ import pytest
 CLI = Path(__file__).parents[2] / ".tools/dynalite/node_modules/dynalite/cli.js"
 HOST = "127.0.0.1"
 
+OUTLIVE_CLIENTS = """
+process.on("uncaughtException", (error) => { if (error.code !== "ECONNRESET") throw error });
+require(process.argv[1]);
+"""
+"""dynalite exits when a client dies partway through a request, and some tests kill their stack."""
+
 
 @contextmanager
 def running_dynalite(path: Path | None = None) -> Iterator[str]:
@@ -25,7 +31,8 @@ def running_dynalite(path: Path | None = None) -> Iterator[str]:
     # It cannot pick a port itself, and another process may take ours before it listens.
     for _ in range(3):
         port = _free_port()
-        command = [node, CLI, "--host", HOST, "--port", str(port), "--createTableMs", "0", *stored]
+        options = ["--host", HOST, "--port", str(port), "--createTableMs", "0", *stored]
+        command = [node, "--eval", OUTLIVE_CLIENTS, "--", CLI, *options]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
                 if process.stdout.readline().startswith(b"Dynalite listening"):

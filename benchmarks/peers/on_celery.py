@@ -9,7 +9,10 @@ import celery
 
 from benchmarks.peers import workloads
 
-app = celery.Celery(worker_enable_remote_control=False)
+app = celery.Celery()
+# By default a worker acknowledges a task before it runs, so a crash would lose it. Ours loses none.
+app.conf.update(task_acks_late=True, task_reject_on_worker_lost=True)
+app.conf.update(worker_enable_remote_control=False)
 
 
 @app.task(name="nothing")

@@ -3,7 +3,7 @@
 import base64
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
@@ -190,8 +190,7 @@ class Api:
             return problem(500, "The request failed. The function's log has the cause.")
 
     def _route(self, request: Request) -> Reply:
-        matches = self._matches(request.path)
-        for route, in_path in matches:
+        for route, in_path in self._matches(request.path):
             if route.method == request.method and (function := self._functions.get(route.line)):
                 # Checked here and not by the authorizer, whose verdict is cached across routes.
                 if route.scope and request.scope not in SCOPES[SCOPES.index(route.scope) :]:
@@ -199,16 +198,16 @@ class Api:
                 if request.namespace is not None:
                     access.check(request.stack, request.namespace, route, in_path)
                 return function(request, **request.arguments(route, in_path))
-        methods = [route.method for route, _ in matches]
+        methods = [route.method for route, _ in self._matches(request.path)]
         if methods and request.method not in methods:
             allow = {"Allow": ", ".join(methods)}
             return problem(405, "This path does not take that method.", allow)
         return problem(404, f"There is nothing at {quoted(request.path)}. See /openapi.json.")
 
-    def _matches(self, path: str) -> list[tuple[Route, dict[str, str]]]:
+    def _matches(self, path: str) -> Iterator[tuple[Route, dict[str, str]]]:
         """The routes of any method that have this path, each with the path's parameters."""
         found = ((route, pattern.fullmatch(path)) for route, pattern in self._patterns)
-        return [(route, match.groupdict()) for route, match in found if match]
+        return ((route, match.groupdict()) for route, match in found if match)
 
 
 def _pattern(path: str) -> re.Pattern[str]:

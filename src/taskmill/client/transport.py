@@ -125,7 +125,7 @@ class Transport:
             self._pools[route] = _pool(*route)
         # urllib3 sends under the timeout for connecting, which is too short for a large body.
         connect = self._timeout if body else min(CONNECT_SECONDS, self._timeout)
-        response = self._pools[route].request(
+        response = self._pools[route].urlopen(
             method,
             url,
             body=body,

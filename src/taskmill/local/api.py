@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import threading
 import time
 from collections.abc import Iterable, Sequence
 from http import HTTPStatus
@@ -24,6 +23,11 @@ VERDICT_SECONDS = 1
 
 LOOK_SECONDS = 5
 """A waiting client's job is read this often, as a worker may die before it tells of the end."""
+
+FIRST_LOOK_SECONDS = 0.05
+"""A new job is first read at its end, or after this. Sooner, the read would slow the job down."""
+
+_JOB_PATH = re.compile("/v1/jobs/([^/]+)")
 
 
 class Request(NamedTuple):
@@ -59,7 +63,6 @@ class Refusal(Exception):
 class Api:
     def __init__(self, routes: Sequence[Route], lambdas: Lambdas) -> None:
         self._lambdas = lambdas
-        self._lock = threading.Lock()
         # As on API Gateway, the most specific route wins.
         ranked = sorted(routes, key=lambda it: ("+}" in it.path, it.method == "ANY"))
         self._routes = [(_pattern(route.path), route) for route in ranked]
@@ -73,10 +76,13 @@ class Api:
             event["requestContext"]["authorizer"] = {"lambda": self._authorize(event)}
         if body := b"".join(request.body):
             event |= {"body": base64.b64encode(body).decode(), "isBase64Encoded": True}
-        job = request.method == "GET" and re.fullmatch(r"/v1/jobs/([^/]+)", event["rawPath"])
+        job = request.method == "GET" and _JOB_PATH.fullmatch(event["rawPath"])
         if job and (seconds := _take_wait(event)):
             return self._wait(route, event, job[1], seconds)
         response = self._integrate(route, event)
+        is_created = response.status == HTTPStatus.CREATED
+        if job := is_created and _JOB_PATH.fullmatch(response.headers.get("Location", "")):
+            self._lambdas.job_ends.note_submitted(job[1])
         if self._lambdas.disk.is_full:
             # The functions are written for AWS, and know nothing of a disk.
             if response.status == HTTPStatus.SERVICE_UNAVAILABLE:
@@ -115,8 +121,9 @@ class Api:
         until = time.monotonic() + seconds
         while True:
             # Before the read, so that an end just after it is not missed.
-            with self._lock:
-                ended = self._lambdas.job_ends.setdefault(job_id, threading.Event())
+            ended, is_new = self._lambdas.job_ends.listen(job_id)
+            if is_new:
+                ended.wait(min(seconds, FIRST_LOOK_SECONDS))
             response = self._integrate(route, event)
             left = until - time.monotonic()
             if left <= 0 or response.status != HTTPStatus.OK or _has_ended(response):

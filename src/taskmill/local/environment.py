@@ -17,6 +17,9 @@ from taskmill.local.protocol import Function, Reply, Says, Trace, send
 CHECK_MILLISECONDS = 200
 """How often a silent worker's deadline is looked at."""
 
+UNBLOCKED_BYTES = 4096
+"""A message of this size fits any system's socket buffer, so sending it waits for no worker."""
+
 EVICTED = 0.0
 """The deadline of an invocation that must make room."""
 
@@ -47,16 +50,29 @@ class Environment:
         self._processes = processes
         self._answer = answer
         self._pid = 0
+        self._function: Function | None = None
+        """What the process was last told to run. It holds a file's source, so it is sent once."""
+        self._sent: Invocation | None = None
+
+    def offer(self, invocation: Invocation) -> None:
+        """Send the event now if that cannot block, so the worker need not wait for `run`'s thread.
+
+        `run` must follow. It sends what this has not, and reports a process that has died.
+        """
+        is_small = invocation.function is self._function and len(invocation.event) < UNBLOCKED_BYTES
+        if is_small and self._is_ready():
+            with suppress(OSError):
+                self._send(invocation)
 
     def run(self, invocation: Invocation, brief: float, when_slow: Callable[[], None]) -> Reply:
         """`when_slow` is called once, if the invocation outlasts `brief` seconds."""
         function = invocation.function
         try:
-            # An idle worker has nothing to say, unless it has died, as of an alarm left set.
-            if not self._pid or self._poll.poll(0):
-                self._start()
-            trace = str(Trace(invocation.trace.root, function.name))
-            send(self._connection, tuple(function), invocation.request_id, trace, invocation.event)
+            if self._sent is not invocation:
+                if not self._is_ready():
+                    self._start()
+                self._send(invocation)
+            self._sent = None
             slow_at = time.monotonic() + brief
             while (now := time.monotonic()) < invocation.deadline:
                 if now >= slow_at:
@@ -88,8 +104,20 @@ class Environment:
                 return self._processes.reap(pid)
         return 1
 
+    def _is_ready(self) -> bool:
+        """An idle worker has nothing to say, unless it has died, as of an alarm left set."""
+        return bool(self._pid) and not self._poll.poll(0)
+
+    def _send(self, invocation: Invocation) -> None:
+        function = invocation.function
+        fields = None if function is self._function else tuple(function)
+        trace = str(Trace(invocation.trace.root, function.name))
+        send(self._connection, fields, invocation.request_id, trace, invocation.event)
+        self._function, self._sent = function, invocation
+
     def _start(self) -> None:
         self.stop()
+        self._function = None
         self._pid, self._connection = self._processes.fork()
         self._poll = select.poll()
         self._poll.register(self._connection, select.POLLIN)

@@ -30,7 +30,9 @@ def give(link: Link, row: Row) -> None:
 
 
 def _may_be_news(row: Row) -> bool:
-    """Nearly every write is of a healthy task, and is spared the decoding."""
+    """Nearly every write is of a healthy task or an open job, and is spared the decoding."""
     if row.key.pk.startswith(keys.TASK_PREFIX):
         return '"zombie"' in row.body or '"cancelled"' in row.body
-    return row.key.pk.startswith(keys.JOB_PREFIX) or row.key.pk == keys.TYPES
+    if row.key.pk.startswith(keys.JOB_PREFIX):
+        return '"finished_at"' in row.body
+    return row.key.pk == keys.TYPES

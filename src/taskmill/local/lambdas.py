@@ -7,12 +7,12 @@ import time
 import uuid
 from queue import SimpleQueue
 from typing import Any
-from weakref import WeakValueDictionary
 
 from taskmill import ports
 from taskmill.local import console, disk
 from taskmill.local.aws_events import RECORD_BYTES, TICK, destination_record
 from taskmill.local.environment import Environment, Invocation
+from taskmill.local.job_ends import JobEnds
 from taskmill.local.pool import FOR_OTHERS, FOR_SCHEDULERS, Pool
 from taskmill.local.processes import Processes
 from taskmill.local.protocol import Function, Reply, Says, Trace
@@ -41,8 +41,7 @@ class Lambdas:
         self._workers = workers
         self._plain_seconds = PLAIN_EVENT_TICKS * tick_seconds
         self.timers = Timers()
-        self.job_ends: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
-        """By job, for as long as a client waits for it."""
+        self.job_ends = JobEnds()
         self.disk = disk.Alarm(tick_seconds)
         revision = str(uuid.uuid4())
         self._own = {it.name: it._replace(revision=revision) for it in template.functions.values()}
@@ -118,7 +117,7 @@ class Lambdas:
             function.file, Pool(self._environment, 1, PATIENCE_SECONDS)
         )
         replies: SimpleQueue[Reply | None] = SimpleQueue()
-        pool.submit(Invocation(function, event, lambda _, reply: replies.put(reply)))
+        pool.call(Invocation(function, event, lambda _, reply: replies.put(reply)))
         reply = replies.get()
         assert reply is not None
         return reply
@@ -201,8 +200,8 @@ class Lambdas:
                 return self.call(found._replace(timeout_seconds=seconds), event)
             case Says.DISK_FULL, []:
                 self.disk.ring()
-            case Says.JOB_ENDED, [job_id] if ended := self.job_ends.pop(job_id, None):
-                ended.set()
+            case Says.JOB_ENDED, [job_id]:
+                self.job_ends.note_end(job_id)
             case Says.ABANDON, [request_id]:
                 for pool in self._pools.values():
                     pool.abandon(request_id)

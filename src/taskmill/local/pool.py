@@ -43,6 +43,13 @@ FOR_SCHEDULERS = Narrow(0.2, 0.2)
 FOR_OTHERS = Narrow(0.01, 0.002)
 
 
+class _Taken(NamedTuple):
+    invocation: Invocation
+    environment: Environment
+    renewals: int
+    """The pool's count when it was taken. After a further renewal its process has old code."""
+
+
 class Pool:
     def __init__(
         self,
@@ -75,6 +82,16 @@ class Pool:
         with self._lock:
             self._queue.setdefault(invocation.trace, deque()).append(invocation)
             self._start_more()
+
+    def call(self, invocation: Invocation) -> None:
+        """As `submit`, for a caller that will wait anyway: if there is room, its thread serves."""
+        with self._lock:
+            is_first = not self._queue
+            self._queue.setdefault(invocation.trace, deque()).append(invocation)
+            if not (taken := self._take() if is_first else None):
+                self._start_more()
+        if taken and (following := self._run(taken)):
+            self._threads.submit(self._work, following)
 
     def hold(self, version: int, is_held: bool) -> None:
         """Keep events in the queue, or let them go. Of two orders, the later version stands."""
@@ -125,9 +142,10 @@ class Pool:
 
     def _start_more(self) -> None:
         while taken := self._take():
+            taken.environment.offer(taken.invocation)
             self._threads.submit(self._work, taken)
 
-    def _take(self) -> tuple[Invocation, Environment, int] | None:
+    def _take(self) -> _Taken | None:
         if not self._queue or self._hold[1] or len(self._running) >= self._size + MOST_EXTRA:
             return None
         if len(self._fresh) >= self._width:
@@ -146,7 +164,9 @@ class Pool:
         self._running[invocation] = now + self._patience_seconds
         self._fresh.add(invocation)
         # The one that ran last: its caches are warm.
-        return invocation, self._idle.pop()[0] if self._idle else self._new(), self._renewals
+        return _Taken(
+            invocation, self._idle.pop()[0] if self._idle else self._new(), self._renewals
+        )
 
     def _widen(self, slow: Invocation) -> None:
         with self._lock:
@@ -154,28 +174,33 @@ class Pool:
             self._width = math.inf
             self._start_more()
 
-    def _work(self, taken: tuple[Invocation, Environment, int] | None) -> None:
+    def _work(self, taken: _Taken | None) -> None:
         while taken:
-            invocation, environment, renewals = taken
-            brief, began = self._narrow.brief_seconds, time.monotonic()
-            try:
-                reply = environment.run(invocation, brief, partial(self._widen, invocation))
-            except Exception as error:
-                console.say(f"A worker's message was not understood\n{console.trace(error)}")
+            taken = self._run(taken)
+
+    def _run(self, taken: _Taken) -> _Taken | None:
+        """Returns the next invocation, which the caller must see run."""
+        invocation, environment, renewals = taken
+        brief, began = self._narrow.brief_seconds, time.monotonic()
+        try:
+            reply = environment.run(invocation, brief, partial(self._widen, invocation))
+        except Exception as error:
+            console.say(f"A worker's message was not understood\n{console.trace(error)}")
+            environment.stop()
+            reply = failure("Runtime.ExitError", "Runtime sent an invalid message")
+        with self._lock:
+            if invocation in self._fresh:
+                self._width = self._narrow.size(time.monotonic() - began)
+            self._fresh.discard(invocation)
+            self._running.pop(invocation, None)
+            self._abandoned.pop(invocation, None)
+            if not self._size:
+                return None
+            if renewals == self._renewals and len(self._idle) < self._size:
+                self._idle.append((environment, time.monotonic()))
+            else:
                 environment.stop()
-                reply = failure("Runtime.ExitError", "Runtime sent an invalid message")
-            with self._lock:
-                if invocation in self._fresh:
-                    self._width = self._narrow.size(time.monotonic() - began)
-                self._fresh.discard(invocation)
-                self._running.pop(invocation, None)
-                self._abandoned.pop(invocation, None)
-                if not self._size:
-                    return
-                if renewals == self._renewals and len(self._idle) < self._size:
-                    self._idle.append((environment, time.monotonic()))
-                else:
-                    environment.stop()
-                taken = self._take()
-                self._start_more()
-            invocation.done(invocation, reply)
+            following = self._take()
+            self._start_more()
+        invocation.done(invocation, reply)
+        return following

@@ -1,12 +1,13 @@
 """`Rows` on SQLite. Any number of threads and processes may share one file."""
 
-import json
 import os
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+import msgspec
 
 from taskmill.local.disk import DiskFull
 from taskmill.ports import (
@@ -189,13 +190,13 @@ def _row(values: Sequence[Any]) -> Row:
         None if queue is None else IndexKey(queue, due),
         None if listing is None else IndexKey(listing, created_at),
         expires_at,
-        frozenset(json.loads(members) if members else ()),
+        frozenset(msgspec.json.decode(members) if members else ()),
         format,
     )
 
 
 def _values(row: Row) -> tuple[object, ...]:
-    members = json.dumps(list(row.members)) if row.members else None
+    members = msgspec.json.encode(row.members).decode() if row.members else None
     # A character takes four bytes at most, so nearly every row is spared the exact sum.
     if len(row.body) + len(members or "") > MAX_ROW_BYTES // 8 and _size(row) > MAX_ROW_BYTES:
         raise RowTooLarge(f"Row {row.key} has {_size(row):,} bytes.")

@@ -58,8 +58,10 @@ def serve(connection: Connection, setup: Setup) -> None:
     stacks: dict[bool, Stack] = {}
     while True:
         fields, request_id, trace, event = connection.recv()
-        function = Function(*fields)
-        os.environ["AWS_LAMBDA_FUNCTION_NAME"] = function.name
+        # The server names the function only when it is not that of the last event.
+        if fields is not None:
+            function = Function(*fields)
+            os.environ["AWS_LAMBDA_FUNCTION_NAME"] = function.name
         if setup.emulated:
             os.environ["_X_AMZN_TRACE_ID"] = trace
         try:

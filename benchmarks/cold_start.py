@@ -4,7 +4,7 @@
 
 Every invocation is a new Python 3.13 process that sees only `sam build`'s output, and jobs run
 through them on moto, behind TLS as on AWS. So a start includes parsing botocore's CA bundle, and a
-first event includes its handshakes; the baseline has neither.
+first event includes a handshake for each connection; the baseline has neither.
 
 The figures are medians of CPU time: a small Lambda has a fraction of a core, so that is what its
 cold start waits for. A shared machine's speed drifts, so each start is compared with a baseline

@@ -70,6 +70,25 @@ def test_all_aws_clients_and_their_threads_share_one_load(server, certificate, l
     assert len(loads) == 1
 
 
+def test_a_client_makes_one_handshake_if_the_service_keeps_its_connection(
+    certificate, aws_at, monkeypatch
+):
+    """Through the front that the cold starts are measured behind, to one that closes each."""
+    shakes, shake = [], ssl.SSLSocket.do_handshake
+
+    def counted(socket, *arguments):
+        shakes.append(socket.server_side)
+        shake(socket, *arguments)
+
+    monkeypatch.setattr(ssl.SSLSocket, "do_handshake", counted)
+    with serving() as plain, tls.front(plain.url, certificate) as url:
+        endpoint = plain.answering(EMPTY).url.replace(plain.url, url)
+        dynamodb = aws_at(endpoint, certificate).dynamodb
+        for _ in range(3):
+            dynamodb.list_tables()
+    assert (plain.connections, shakes.count(False)) == (3, 1)
+
+
 def test_connections_through_a_proxy_get_the_same_context(server, certificate, aws_at):
     http = aws_at(server.url, certificate).dynamodb._endpoint.http_session
     direct, proxied = http._manager, http._get_proxy_manager(server.url)

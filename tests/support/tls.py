@@ -1,13 +1,12 @@
 """TLS for servers on loopback."""
 
 import ipaddress
-import select
-import socket
-import socketserver
 import ssl
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from cryptography import x509
@@ -43,23 +42,37 @@ def server_context(certificate):
 
 @contextmanager
 def front(url, certificate):
-    """Gives an https URL that passes everything on to the plain server at `url`."""
+    """Gives an https URL that passes each request on to the plain server at `url`.
+
+    It keeps its connections open, as AWS does. moto closes each after one reply, so a client would
+    pay for a handshake with every request.
+    """
     context, behind = server_context(certificate), urlsplit(url)
 
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self):
-            with (
-                suppress(OSError),
-                context.wrap_socket(self.request, server_side=True) as outer,
-                socket.create_connection((behind.hostname, behind.port)) as inner,
-            ):
-                other = {outer: inner, inner: outer}
-                # A read is larger than a TLS record, so none leaves bytes that select cannot see.
-                while data := (source := select.select(other, [], [])[0][0]).recv(65536):
-                    other[source].sendall(data)
+    class Relay(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
-        server.daemon_threads = True
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            with closing(HTTPConnection(behind.hostname, behind.port)) as inner:
+                inner.request(self.command, self.path, body, dict(self.headers))
+                reply = inner.getresponse()
+                data = reply.read()
+            self.send_response_only(reply.status)
+            headers = {"Content-Length": len(data)} | dict(reply.getheaders())
+            for name in headers.keys() - {"Connection", "Transfer-Encoding"}:
+                self.send_header(name, headers[name])
+            self.end_headers()
+            self.wfile.write(data)
+
+        do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = relay
+
+        def handle(self):
+            with suppress(OSError):
+                super().handle()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"https://127.0.0.1:{server.server_address[1]}"

@@ -26,8 +26,9 @@ def cancel(request: Request, id: str) -> Reply:
     if (value := request.optional_json()) != {}:
         # Imported late: reads, which are most requests, do not need pydantic.
         from taskmill.planning import documents
+        from taskmill.planning.documents.others import CancelDocument
 
-        document = documents.check(documents.CancelDocument, value)
+        document = documents.check(CancelDocument, value)
         undo, reason = document.undo, document.reason
     stop(stack, job, request.author(reason), undo=undo)
     job = wait_for_end(
@@ -50,9 +51,10 @@ def resume(request: Request, id: str) -> Reply:
 
 def _flip(request: Request, job: JobRow, rule: Rule) -> Reply:
     from taskmill.planning import documents
+    from taskmill.planning.documents.others import ActionDocument
 
     stack = request.stack
-    reason = documents.check(documents.ActionDocument, request.optional_json()).reason
+    reason = documents.check(ActionDocument, request.optional_json()).reason
     job = act(stack, job, rule, request.author(reason)) or job_store.named(stack, job.id)
     return reply(views.of_job(stack, job, request.base_url))
 

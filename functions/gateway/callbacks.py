@@ -45,8 +45,9 @@ def by_token(stack: Stack, token: str) -> tuple[TaskRow, int]:
 def answer(stack: Stack, task: StepRow, attempt: int, value: Any, by: str | None = None) -> TaskRow:
     # Imported late: reads, which are most requests, do not need pydantic.
     from taskmill.planning import documents
+    from taskmill.planning.documents.others import CallbackDocument
 
-    document = documents.check(documents.CallbackDocument, value)
+    document = documents.check(CallbackDocument, value)
     over = Conflict(
         f"Task {task.id} is not waiting for this: that attempt is over or yet to start."
     )

@@ -36,9 +36,10 @@ def patch(request: Request, name: str) -> Reply:
 
 def configure(stack: Stack, name: str, value: Any, by: str | None = None) -> Type:
     from taskmill.planning import documents
+    from taskmill.planning.documents.others import TypeChangeDocument
 
     type = _named(stack, name)
-    document = documents.check(documents.TypeChangeDocument, value)
+    document = documents.check(TypeChangeDocument, value)
     given = document.options()
     changes = {
         field: getattr(given, field) for field in sorted(document.model_fields_set - {"reason"})

@@ -7,7 +7,8 @@ from taskmill.api.web import Api
 
 from . import events
 
-api = Api(__package__)
+# Nearly every request is a submission, whose code `events` has imported.
+api = Api(__package__, imports_on_use=True)
 
 
 def handle(event: Any, context: Any) -> dict[str, Any]:

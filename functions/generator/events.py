@@ -16,6 +16,7 @@ from taskmill.model import bounds, jsontext
 from taskmill.model.jobs import JobRow
 from taskmill.model.problems import Invalid, Malformed, Problem, TooLarge
 from taskmill.planning import documents
+from taskmill.planning.documents.jobs import EventDocument
 from taskmill.ports import Unavailable
 from taskmill.stack import Stack, micros
 
@@ -92,7 +93,7 @@ def _submit(stack: Stack, text: str, delivery_id: str) -> JobRow:
             if not (isinstance(detail, dict) and "job" in detail):
                 raise Invalid('detail: it has no "job". Give the rule an input transformer.')
             value, place, delivery_id = detail, "detail.", event_id
-    key = documents.check(documents.EventDocument, value, place).idempotency_key
+    key = documents.check(EventDocument, value, place).idempotency_key
     return jobs.create(stack, value["job"], key or f"aws {delivery_id}")[0]
 
 

@@ -13,6 +13,7 @@ from taskmill.model import jsontext, namespaces
 from taskmill.model.jobs import ID_LENGTH, JobRow
 from taskmill.model.problems import Invalid
 from taskmill.planning import documents, plan, submit
+from taskmill.planning.documents.jobs import JobOptionsDocument
 from taskmill.stack import Stack, spell
 from taskmill.store import jobs, records
 
@@ -66,7 +67,7 @@ def _identity(value: Any, idempotency_key: str, namespace: str | None) -> tuple[
     """The job's id and its document's digest, whether the key or the document has the namespace."""
     if isinstance(value, dict) and isinstance(value.get("namespace"), str):
         # Its name becomes part of the id, so one with a line break could pass for another.
-        asked = documents.check(documents.JobOptionsDocument, {"namespace": value["namespace"]})
+        asked = documents.check(JobOptionsDocument, {"namespace": value["namespace"]})
         namespace = namespaces.chosen(namespace, asked.namespace)
         value = {field: it for field, it in value.items() if field != "namespace"}
     digest = hashlib.sha256(jsontext.dump(value, sort_keys=True)).digest()

@@ -12,6 +12,7 @@ from taskmill.model.jobs import JobRow, retry_id
 from taskmill.model.problems import Conflict, quoted
 from taskmill.planning import documents, retry_choice, submit
 from taskmill.planning import retry as planning
+from taskmill.planning.documents.others import RetryDocument
 from taskmill.stack import Stack
 from taskmill.store import jobs, records
 
@@ -26,7 +27,7 @@ class Retried(NamedTuple):
 
 def post(request: Request, id: str) -> Reply:
     old = jobs.top_level(request.stack, id, "Retry")
-    asked = documents.check(documents.RetryDocument, request.optional_json())
+    asked = documents.check(RetryDocument, request.optional_json())
     made = retry(request.stack, old, asked.rerun_from, request.author(asked.reason))
     return answer(request, made.job, made.is_new, warnings=made.warnings)
 

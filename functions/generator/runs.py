@@ -14,6 +14,7 @@ from taskmill.model.jobs import ID_LENGTH, JobRow
 from taskmill.model.problems import Conflict, Invalid
 from taskmill.model.schedules import Run, Schedule
 from taskmill.planning import documents, runs
+from taskmill.planning.documents.others import RunDocument
 from taskmill.stack import SECOND, Stack
 from taskmill.store import jobs, keys, records
 from taskmill.store import schedules as schedule_store
@@ -35,7 +36,7 @@ def run(
     stack: Stack, schedule: Schedule, value: Any, key: str | None, by: str | None = None
 ) -> list[JobRow]:
     """The job of each time that `value` asks for. A time that has one keeps it."""
-    document = documents.check(documents.RunDocument, value)
+    document = documents.check(RunDocument, value)
     if document.start is not None and document.until is not None:
         asked = _in_range(schedule, times.parse(document.start), times.parse(document.until))
     else:

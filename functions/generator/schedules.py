@@ -17,13 +17,14 @@ from taskmill.model.jobs import ID_LENGTH
 from taskmill.model.problems import Invalid, NotFound, TooLarge, nearest, quoted
 from taskmill.model.schedules import SETTINGS, Schedule
 from taskmill.planning import documents, plan
+from taskmill.planning.documents.others import ScheduleChangesDocument, ScheduleDocument
 from taskmill.stack import Stack
 from taskmill.store import records
 from taskmill.store import schedules as schedule_store
 
 from . import uploads
 
-READ_ONLY = replies.Schedule.declared.keys() - documents.ScheduleDocument.model_fields.keys()
+READ_ONLY = replies.Schedule.declared.keys() - ScheduleDocument.model_fields.keys()
 """Passed over, so that a schedule can be read, changed and saved again."""
 
 
@@ -44,7 +45,7 @@ def save(
 ) -> Schedule:
     if not re.fullmatch(bounds.NAME_PATTERN, name):
         raise Invalid('A schedule\'s name has up to 100 letters, digits, ".", "_" and "-".')
-    document = documents.check(documents.ScheduleDocument, _writable(value))
+    document = documents.check(ScheduleDocument, _writable(value))
     namespace = namespaces.chosen(namespace, document.namespace)
     current = schedule_store.get(stack, namespace, name)
     line, timezone = _checked_times(document.cron, document.timezone, current, stack.clock.now())
@@ -68,7 +69,7 @@ def save(
 
 def change(stack: Stack, schedule: Schedule, value: Any, author: Author = NOBODY) -> Schedule:
     """Only what is given is checked, so a schedule whose job has gone bad can still be paused."""
-    document = documents.check(documents.ScheduleChangesDocument, _writable(value))
+    document = documents.check(ScheduleChangesDocument, _writable(value))
     if document.namespace not in (None, schedule.namespace):
         raise Invalid("namespace: a schedule cannot move to another. Save it there anew.")
     given = {name: getattr(document, name) for name in document.model_fields_set & {*SETTINGS}}

@@ -15,6 +15,8 @@ from taskmill.api import replies
 from taskmill.model.base import Status
 from taskmill.model.problems import Invalid
 from taskmill.planning import documents
+from taskmill.planning.documents.base import SettingsDocument
+from taskmill.planning.documents.others import CallbackDocument
 
 DOCUMENT = openapi.document()
 ROUTES = {(it.method, it.path, it.scope) for it in gateway.api.routes + generator.api.routes}
@@ -51,8 +53,8 @@ def test_replies_name_every_status():
 ECHO = {"type": "echo"}
 CHECKS = {
     "JobDocument": documents.check_job,
-    "SettingsDocument": lambda value: documents.check(documents.SettingsDocument, value),
-    "CallbackDocument": lambda value: documents.check(documents.CallbackDocument, value),
+    "SettingsDocument": lambda value: documents.check(SettingsDocument, value),
+    "CallbackDocument": lambda value: documents.check(CallbackDocument, value),
 }
 
 

@@ -81,11 +81,20 @@ def test_a_file_is_compressed_for_whoever_accepts_it(ask, accepted, is_packed):
     assert body == ask("GET", "/")["body"]
 
 
-def test_the_gateway_starts_with_nothing_heavy():
-    code = "import sys, gateway.app; print(*sys.modules)"
+def loaded_by(module):
+    code = f"import sys, {module}; print(*sys.modules)"
     folder = Path(__file__).parents[2] / "functions"
-    loaded = set(
-        subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).split()
-    )
+    return set(subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).split())
+
+
+def test_the_gateway_starts_with_nothing_heavy():
+    loaded = loaded_by("gateway.app")
     assert "gateway.jobs" in loaded
     assert not loaded & {"aws_lambda_powertools", "pydantic", "jsonschema", "asyncio"}
+
+
+def test_the_generator_starts_with_only_what_a_submission_needs():
+    loaded = loaded_by("generator.app")
+    assert {"generator.jobs", "taskmill.planning.documents.jobs"} <= loaded
+    others = {"generator.retry", "generator.runs", "generator.schedules"}
+    assert not loaded & {*others, "taskmill.planning.documents.others", "cronsim", "jsonschema"}

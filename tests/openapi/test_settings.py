@@ -6,11 +6,12 @@ import pytest
 from taskmill.model.problems import Invalid
 from taskmill.model.settings import SETTINGS, Backoff, Options, Policy
 from taskmill.planning import documents
+from taskmill.planning.documents.base import SettingsDocument
 
 
 def test_a_row_holds_what_was_given_even_if_that_is_the_default():
     given = {"timeout_seconds": 5, "max_attempts": 3.0, "backoff": {"factor": 2, "max_seconds": 9}}
-    options = documents.check(documents.SettingsDocument, given).options()
+    options = documents.check(SettingsDocument, given).options()
     stored = (
         b'{"max_attempts":3,"backoff":{"initial_seconds":1.0,"factor":2.0,"max_seconds":9.0},'
         b'"timeout_seconds":5.0}'
@@ -39,13 +40,13 @@ def test_a_dispatch_leaves_out_the_defaults_that_every_sdk_has():
 
 def test_bounds_hold_for_input_and_not_for_what_is_stored():
     with pytest.raises(Invalid, match=r"max_attempts: .* 100"):
-        documents.check(documents.SettingsDocument, {"max_attempts": 101})
+        documents.check(SettingsDocument, {"max_attempts": 101})
     assert msgspec.json.decode(b'{"max_attempts":101}', type=Options).max_attempts == 101
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_step_takes_only_the_settings_declared_for_it(name):
-    documents.check(documents.SettingsDocument, {name: None})
+    documents.check(SettingsDocument, {name: None})
     if SETTINGS[name].rule.in_step:
         documents.check_job({"type": "echo", name: None})
     else:

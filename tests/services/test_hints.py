@@ -10,9 +10,11 @@ from pydantic import BaseModel
 from taskmill import Task, handler
 from taskmill.model.problems import Invalid, nearest
 from taskmill.planning import documents
+from taskmill.planning.documents.jobs import OneStepDocument
+from taskmill.planning.documents.others import ScheduleDocument
 from taskmill.testing import run_handler, run_job
 
-FIELDS = sorted(documents.OneStepDocument.model_fields)
+FIELDS = sorted(OneStepDocument.model_fields)
 
 
 def refusal_of_step(field):
@@ -53,7 +55,7 @@ def test_a_field_in_the_wrong_place_is_told_its_place():
     assert "belongs to the job" in refusal_of_step("priority")
     assert "setting of the type" in refusal_of_step("max_concurrency")
     with pytest.raises(Invalid, match='belongs inside "job"'):
-        documents.check(documents.ScheduleDocument, {"cron": "* * * * *", "type": "echo"})
+        documents.check(ScheduleDocument, {"cron": "* * * * *", "type": "echo"})
 
 
 @seed(1)

@@ -7,7 +7,8 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from taskmill.api.routes import ROUTES
 from taskmill.api.view import ref
 from taskmill.model import bounds
-from taskmill.planning import documents
+from taskmill.planning.documents import jobs, others
+from taskmill.planning.documents.base import SettingsDocument
 
 from .schemas import Json
 
@@ -50,9 +51,10 @@ class _Untitled(GenerateJsonSchema):
 
 
 def schemas() -> dict[str, Json]:
-    bodies = [getattr(documents, route.body.document) for route in ROUTES if route.body]
+    declared = vars(jobs) | vars(others)
+    bodies = [declared[route.body.document] for route in ROUTES if route.body]
     # No route takes it as it is, but clients know the settings under this name.
-    bodies.append(documents.SettingsDocument)
+    bodies.append(SettingsDocument)
     _, made = models_json_schema(
         [(model, "validation") for body in bodies for model in get_args(body) or [body]],
         ref_template=ref("{model}")["$ref"],

@@ -153,18 +153,19 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
 class Api:
     """The routes of one role, whose code is in the package named `package`."""
 
-    def __init__(self, package: str) -> None:
-        root, _, role = package.rpartition(".")
-        self.routes = [route for route in ROUTES if route.role == role]
+    def __init__(self, package: str, *, imports_on_use: bool = False) -> None:
+        """With `imports_on_use`, a cold start pays for no route but that of its request."""
+        self._root, _, self._role = package.rpartition(".")
+        self.routes = [route for route in ROUTES if route.role == self._role]
         # The other role's routes are matched too, for a true `Allow`.
-        every = sorted(ROUTES, key=lambda route: route.role != role)
+        every = sorted(ROUTES, key=lambda route: route.role != self._role)
         self._patterns = [(route, _pattern(route.path)) for route in every]
-        self._functions = {route.line: _function(root, route.function) for route in self.routes}
+        if not imports_on_use:
+            for route in self.routes:
+                self._function(route)
 
     def serves(self, method: str, path: str) -> bool:
-        return any(
-            it.method == method and it.line in self._functions for it, _ in self._matches(path)
-        )
+        return any((it.method, it.role) == (method, self._role) for it, _ in self._matches(path))
 
     def handle(self, event: dict[str, Any], context: Any) -> dict[str, Any]:
         with runtime.invocation() as stack:
@@ -191,13 +192,13 @@ class Api:
 
     def _route(self, request: Request) -> Reply:
         for route, in_path in self._matches(request.path):
-            if route.method == request.method and (function := self._functions.get(route.line)):
+            if (route.method, route.role) == (request.method, self._role):
                 # Checked here and not by the authorizer, whose verdict is cached across routes.
                 if route.scope and request.scope not in SCOPES[SCOPES.index(route.scope) :]:
                     raise Forbidden(f'This needs a key with the scope "{route.scope}".')
                 if request.namespace is not None:
                     access.check(request.stack, request.namespace, route, in_path)
-                return function(request, **request.arguments(route, in_path))
+                return self._function(route)(request, **request.arguments(route, in_path))
         methods = [route.method for route, _ in self._matches(request.path)]
         if methods and request.method not in methods:
             allow = {"Allow": ", ".join(methods)}
@@ -209,13 +210,12 @@ class Api:
         found = ((route, pattern.fullmatch(path)) for route, pattern in self._patterns)
         return ((route, match.groupdict()) for route, match in found if match)
 
+    def _function(self, route: Route) -> Callable[..., Reply]:
+        """On Lambda, functions/ is the top of the import path, and the root is empty."""
+        module, _, name = f"{self._root}.{route.function}".lstrip(".").rpartition(".")
+        function: Callable[..., Reply] = getattr(importlib.import_module(module), name)
+        return function
+
 
 def _pattern(path: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(path)))
-
-
-def _function(root: str, place: str) -> Callable[..., Reply]:
-    """On Lambda, functions/ is the top of the import path, and `root` is empty."""
-    module, _, name = f"{root}.{place}".lstrip(".").rpartition(".")
-    function: Callable[..., Reply] = getattr(importlib.import_module(module), name)
-    return function

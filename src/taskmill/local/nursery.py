@@ -22,7 +22,7 @@ from taskmill.local.protocol import Setup
 
 SLOW_IMPORTS = (
     "taskmill.api.web",
-    "taskmill.planning.documents",
+    "taskmill.planning.documents.others",
     "taskmill.local.chores",
     "jsonschema",
 )

@@ -10,7 +10,7 @@ from taskmill.model.base import Status
 from taskmill.model.flow import NO_STEP, Condition, Flow, Reference, Repeat, Undo
 from taskmill.model.problems import Invalid, nearest, quoted
 from taskmill.model.settings import Options
-from taskmill.planning.documents import (
+from taskmill.planning.documents.jobs import (
     ConditionDocument,
     ReferenceDocument,
     RepeatDocument,

@@ -12,7 +12,7 @@ from taskmill.model.problems import Invalid
 from taskmill.model.settings import Options
 from taskmill.model.tasks import PlannedStep, StepRow, tasks_at_submission
 from taskmill.planning import documents, edges, error_types, stand_ins
-from taskmill.planning.documents import GraphDocument, JobDocument, StepDocument
+from taskmill.planning.documents.jobs import GraphDocument, JobDocument, StepDocument
 from taskmill.planning.flows import Scope, at, references_in
 from taskmill.planning.steps import GraphInput, StepPlanner
 from taskmill.planning.submit import Draft, new_job, with_steps

@@ -126,8 +126,9 @@ def _read(stack: Stack, old: Type, entry: str) -> Type:
 
     # Imported late: on most ticks nothing has changed, and pydantic is slow to load.
     from taskmill.planning import documents
+    from taskmill.planning.documents.others import DescriptionDocument, EntryDocument
 
-    declared = documents.check(documents.EntryDocument, value)
+    declared = documents.check(EntryDocument, value)
     defaults, schema = declared.options().given(), declared.input_schema
     sdk_format, is_bulk = FORMAT, False
     if declared.protocol == "sdk":
@@ -135,7 +136,7 @@ def _read(stack: Stack, old: Type, entry: str) -> Type:
         answer = jsontext.parse(reply, bounds.DEPTH)
         if not isinstance(answer, dict) or "taskmill" not in answer:
             raise Invalid('Its function has no @handler. Register it with "protocol": "plain".')
-        described = documents.check(documents.DescriptionDocument, answer["taskmill"])
+        described = documents.check(DescriptionDocument, answer["taskmill"])
         sdk_format = LATEST_FORMAT if answer.get("format", FORMAT) != FORMAT else FORMAT
         is_bulk = answer.get("bulk") is True
         defaults = described.options().given() | defaults

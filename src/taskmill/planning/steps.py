@@ -13,7 +13,7 @@ from taskmill.model.slices import JsonText
 from taskmill.model.tasks import BatchRow, PlannedStep, Segment, StepRow, TaskRow
 from taskmill.model.types import Type
 from taskmill.planning import items, register
-from taskmill.planning.documents import StepDocument
+from taskmill.planning.documents.jobs import StepDocument
 from taskmill.planning.flows import at
 from taskmill.stack import Stack
 from taskmill.store import payloads

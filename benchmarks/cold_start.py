@@ -181,7 +181,7 @@ def show(samples: Samples) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Cold starts of the built functions.")
-    parser.add_argument("--quick", action="store_true", help="two rounds and not eleven")
+    parser.add_argument("--quick", action="store_true", help="two rounds and not 25")
     parser.add_argument("--no-tls", action="store_true", help="as the baseline: no CA bundle")
     parser.add_argument("--built", type=Path, help="the output of an earlier `sam build`")
     arguments = parser.parse_args()
@@ -192,7 +192,7 @@ def main() -> None:
         built = arguments.built or Path(scratch, "built")
         if arguments.built is None:
             tools.run("make", "sam-build", f"SAM_BUILD={built}")
-        rounds, has_tls = 2 if arguments.quick else 11, not arguments.no_tls
+        rounds, has_tls = 2 if arguments.quick else 25, not arguments.no_tls
         show(measure(python, built.resolve(), Path(scratch), rounds, has_tls=has_tls))
 
 

@@ -3,7 +3,7 @@
 import gc
 import os
 
-# Its imports make about 100,000 objects, and no garbage. At the usual threshold the collector would
-# search them about fifty times, which is a fourteenth of the cold start.
+# `runtime` spares the collector only botocore's objects. This function goes on to load pydantic and
+# the job's models, which the collector would search just as vainly at its usual threshold.
 if "AWS_LAMBDA_INITIALIZATION_TYPE" in os.environ:
     gc.set_threshold(150_000)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from taskmill.stack import Stack
+from taskmill.system import starting_up
 
 _bound: Stack | None = None
 
@@ -38,4 +39,5 @@ def invocation() -> Iterator[Stack]:
 # Lambda gives start-up more processor than a small function's invocations, and provisioned
 # concurrency runs it ahead of time.
 if {"AWS_LAMBDA_INITIALIZATION_TYPE", "TASKMILL_TABLE"} <= os.environ.keys():
-    current()
+    with starting_up():
+        current()

@@ -1,10 +1,12 @@
 """The ports that the standard library provides, on AWS and locally alike."""
 
+import gc
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from taskmill.ports import Clock, Unavailable
@@ -21,6 +23,22 @@ class SystemClock:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """For imports, which make many lasting objects and almost no garbage.
+
+    The collector would search those objects dozens of times. It leaves them alone afterwards too.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def patiently(clock: Clock, call: Callable[[], T], seconds: float = math.inf) -> T:

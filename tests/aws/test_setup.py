@@ -71,6 +71,22 @@ print(*sys.modules, file=sys.stderr)
     assert json.loads(ran.stdout)["Succeeded"] == 1
 
 
+@pytest.mark.parametrize("setting", ["enable", "disable"])
+def test_a_cold_start_is_not_searched_for_garbage_and_leaves_the_collector_as_it_was(setting):
+    script = f"""
+import gc, sys
+gc.{setting}()
+searched = []
+gc.callbacks.append(lambda *_: searched.append(sys.modules["taskmill.runtime"]._bound is None)
+    if "botocore" in sys.modules else None)
+import taskmill
+print(any(searched), gc.isenabled())
+"""
+    env = os.environ | NEEDED | {"AWS_LAMBDA_INITIALIZATION_TYPE": "on-demand"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert printed.split() == ["False", str(setting == "enable")]
+
+
 def test_threads_share_one_client_whose_pool_has_room_for_them_all():
     clients = aws.Clients()
     with ThreadPoolExecutor(8) as pool:

@@ -1,6 +1,5 @@
 """Putting a local stack together, and keeping it running."""
 
-import gc
 import json
 import tempfile
 import threading
@@ -23,6 +22,7 @@ from taskmill.local.server import Server
 from taskmill.model import webhook_secrets
 from taskmill.model.types import WEBHOOK_TYPE
 from taskmill.stack import Settings, spell
+from taskmill.system import starting_up
 
 if TYPE_CHECKING:
     from taskmill.local.cloud import Cloud
@@ -58,13 +58,8 @@ class Options:
 def running(options: Options) -> Iterator["Dev"]:
     """A stack that is ready for requests. Raises `DevError`."""
     with ExitStack() as cleanup:
-        # A third of the time that moto takes to import would go on looking for garbage.
-        gc.disable()
-        try:
+        with starting_up():
             dev = Dev(options, cleanup)
-        finally:
-            gc.freeze()
-            gc.enable()
         yield dev
 
 

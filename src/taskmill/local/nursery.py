@@ -4,7 +4,6 @@ It runs in a session of its own and watches its connection to the server, so tha
 anything that a handler started, outlives the server however that dies.
 """
 
-import gc
 import importlib
 import os
 import signal
@@ -19,6 +18,7 @@ from typing import NoReturn
 from taskmill import runtime
 from taskmill.local import loader, worker
 from taskmill.local.protocol import Setup
+from taskmill.system import starting_up
 
 SLOW_IMPORTS = (
     "taskmill.api.web",
@@ -32,13 +32,13 @@ def main(control: Connection, held: list[int]) -> None:
     """`held` are descriptors to keep open for as long as any worker lives."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
-    # Imports make much that lasts and little garbage.
-    gc.disable()
-    # Before the setup comes: the server is reading the template meanwhile.
-    for name in SLOW_IMPORTS:
-        importlib.import_module(name)
-    setup: Setup = control.recv()
-    _warm(setup)
+    # A collection in a worker would also touch, and so copy, every page that it shares.
+    with starting_up():
+        # Before the setup comes: the server is reading the template meanwhile.
+        for name in SLOW_IMPORTS:
+            importlib.import_module(name)
+        setup: Setup = control.recv()
+        _warm(setup)
     workers: set[int] = set()
     try:
         while True:
@@ -76,9 +76,6 @@ def _warm(setup: Setup) -> None:
     loader.mount(setup.code)
     for handler in setup.own_handlers:
         loader.entry_point(handler)
-    # A collection in a worker would touch, and so copy, every page that it shares with the others.
-    gc.freeze()
-    gc.enable()
 
 
 def _work(connection: Connection, setup: Setup, held: list[int]) -> NoReturn:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from taskmill import documents
 from taskmill.api import replies, views
 from taskmill.api.web import Reply, Request, reply
-from taskmill.documents.jobs import JobOptionsDocument
+from taskmill.documents.jobs import JobDocument, JobOptionsDocument
 from taskmill.engine.debounce import bursts
 from taskmill.engine.debounce import rules as debounce
 from taskmill.engine.groups.jobs import obstacle, split
@@ -28,7 +28,9 @@ from taskmill.values import jsontext
 def post(request: Request, dry_run: bool, key: str | None) -> Reply:
     stack, value = request.stack, request.json()
     if dry_run:
-        planned = _plan(stack, value, stack.token(ID_LENGTH), Submitter(request.namespace))
+        document = documents.check_job(value)
+        uploads.check(stack, value, request.namespace)
+        planned = _plan(stack, document, stack.token(ID_LENGTH), Submitter(request.namespace))
         job = planned.draft.job
         shape = replies.Plan(
             steps=job.outline.steps,
@@ -66,7 +68,9 @@ def create(
         job = jobs.get(stack, job_id)
         job = job and _take_place(stack, job)
     if job is None:
-        draft = _plan(stack, value, job_id, Submitter(namespace, is_keyless)).draft
+        document = documents.check_job(value)
+        uploads.take(stack, value, namespace)
+        draft = _plan(stack, document, job_id, Submitter(namespace, is_keyless)).draft
         job, is_new = accept(
             stack, draft._replace(job=submit.with_options(draft.job, digest=digest, by=by))
         )
@@ -86,9 +90,7 @@ def _identity(value: Any, idempotency_key: str, namespace: str | None) -> tuple[
     return namespaces.id_in(namespace, "key", idempotency_key), spell(digest, 20)
 
 
-def _plan(stack: Stack, value: Any, job_id: str, submitter: Submitter) -> plan.Plan:
-    document = documents.check_job(value)
-    uploads.take(stack, value, submitter.namespace)
+def _plan(stack: Stack, document: JobDocument, job_id: str, submitter: Submitter) -> plan.Plan:
     namespace = namespaces.chosen(submitter.namespace, document.namespace)
     job = replace(submit.new_job(stack, job_id), namespace=namespace)
     job = submit.with_options(job, is_keyless=submitter.is_keyless)

@@ -145,6 +145,12 @@ class Rows(Protocol):
         """
 
 
+class BlobDraft(NamedTuple):
+    size: int
+    conflicts: bool
+    """The blob exists and has other bytes, so `Blobs.seal` would refuse this draft."""
+
+
 class Blobs(Protocol):
     """Large values by name. Names use only letters, digits and `/._-`."""
 
@@ -167,6 +173,9 @@ class Blobs(Protocol):
 
     def upload_url(self, name: str, seconds: int) -> str:
         """A signed URL that lets anyone PUT a draft of the blob for a while. See `seal`."""
+
+    def draft(self, name: str) -> BlobDraft | None:
+        """The last draft that was PUT, if there is one. Looking at it changes nothing."""
 
     def seal(self, name: str) -> bool:
         """Make the last draft, if there is one, the blob. No draft ever changes a blob that exists.

@@ -99,7 +99,8 @@ def test_reading_a_missing_blob_says_so(blobs, name, read):
 @pytest.mark.parametrize("backend", ["moto"], indirect=True)
 def test_signed_urls_need_no_header(blobs, name):
     assert urllib3.request("PUT", blobs.upload_url(name, 60), body=b"[1]").status == 200
-    assert blobs.size(name) is None
+    assert (blobs.draft(name), blobs.size(name)) == ((3, False), None)
     assert blobs.seal(name)
+    assert blobs.draft(name) is None
     reply = urllib3.request("GET", blobs.url(name, 60))
     assert (reply.data, reply.headers["Content-Type"]) == (b"[1]", "application/json")

@@ -103,3 +103,19 @@ def test_an_upload_and_its_job_can_be_repeated_whole_under_their_keys(server):
         assert fetch("PUT", upload["url"], b"1\n2\n").status == 200
         job = server.submit({"steps": {"work": {"type": "echo", "items_upload": upload["id"]}}})
         assert results(server, job) == [1, 2]
+
+
+def test_a_dry_run_judges_an_upload_as_a_submission_would_and_leaves_it_open(server):
+    headers, dry_run = {"Idempotency-Key": unique()}, "/v1/jobs?dry_run=true"
+    upload = server.request("POST", "/v1/uploads", headers=headers).json()
+    batch = {"type": "echo", "items_upload": upload["id"]}
+    job = {"steps": {"work": batch, "nested": {"steps": {"work": batch}}}}
+    assert "PUT the items" in refusal(server.post(dry_run, job), 422)
+    for data in (b"0\n", b"1\n2\n"):
+        assert fetch("PUT", upload["url"], data).status == 200
+        assert server.post(dry_run, job).status == 200
+    assert results(server, server.submit(job)) == [1, 2]
+    assert server.post(dry_run, job).status == 200
+    upload = server.request("POST", "/v1/uploads", headers=headers).json()
+    assert fetch("PUT", upload["url"], b"3\n").status == 200
+    assert "Make a new upload" in refusal(server.post(dry_run, job), 422)

@@ -5,7 +5,7 @@ from math import inf
 from operator import gt, lt
 
 from taskmill.aws import rows as dynamodb
-from taskmill.ports import MAX_ROW_BYTES, Entry, Key, NoSuchBlob, Row, RowTooLarge
+from taskmill.ports import MAX_ROW_BYTES, BlobDraft, Entry, Key, NoSuchBlob, Row, RowTooLarge
 from taskmill.stack import SECOND
 from tests.support import meter
 
@@ -180,6 +180,14 @@ class Bucket:
         data = self.get(name)
         size = min(len(data) // 2 + 1, PIECE_BYTES)
         yield from (data[start : start + size] for start in range(0, len(data), size))
+
+    def draft(self, name):
+        def read():
+            if (draft := self.blobs.get(f"{name}.draft")) is None:
+                return None
+            return BlobDraft(len(draft), self.blobs.get(name, draft) != draft)
+
+        return self._call("size_blob", name, read)
 
     def seal(self, name):
         def make():

@@ -14,7 +14,7 @@ from typing import Any
 
 from taskmill.aws.clients import Clients
 from taskmill.aws.errors import RequestFailed, request
-from taskmill.ports import NoSuchBlob
+from taskmill.ports import BlobDraft, NoSuchBlob
 
 PIECE_BYTES = 1_000_000
 
@@ -75,6 +75,17 @@ class S3Blobs:
             draft = made["UploadId"]
         return self._signed("upload_part", name, seconds, UploadId=draft, PartNumber=1)
 
+    def draft(self, name: str) -> BlobDraft | None:
+        for draft in self._drafts(name):
+            try:
+                if part := self._part(name, draft):
+                    return BlobDraft(part["Size"], _differs(self._tag(name), part["ETag"]))
+            except RequestFailed as failure:
+                # Another request has just sealed the blob.
+                if failure.code != "NoSuchUpload":
+                    raise
+        return None
+
     def seal(self, name: str) -> bool:
         is_same = True
         for draft in self._drafts(name):
@@ -91,26 +102,31 @@ class S3Blobs:
             found = self._clients.s3.list_multipart_uploads(Bucket=self._bucket, Prefix=name)
         return [it["UploadId"] for it in found.get("Uploads", ()) if it["Key"] == name]
 
-    def _complete(self, name: str, draft: str) -> bool:
-        """A draft with the blob's own bytes replaces it, which starts the blob's lifetime again."""
-        s3 = self._clients.s3
-        wanted: dict[str, Any] = {"Bucket": self._bucket, "Key": name, "UploadId": draft}
+    def _part(self, name: str, draft: str) -> Any:
+        """None if nothing has been PUT."""
         with request("s3:ListMultipartUploadParts", self._path(name)):
-            parts = s3.list_parts(**wanted).get("Parts")
-        if not parts:
-            return True
-        tag = parts[0]["ETag"]
+            found = self._clients.s3.list_parts(Bucket=self._bucket, Key=name, UploadId=draft)
+        return next(iter(found.get("Parts", ())), None)
+
+    def _tag(self, name: str) -> str | None:
         try:
             with self._reading("s3:GetObject", name):
-                sealed = s3.head_object(Bucket=self._bucket, Key=name)["ETag"]
-            # An upload of 0.1.0 was a plain PUT, and has the tag that a part would have.
-            if sealed not in (_tag_of_whole(tag), tag):
-                return False
+                return self._clients.s3.head_object(Bucket=self._bucket, Key=name)["ETag"]
         except NoSuchBlob:
+            return None
+
+    def _complete(self, name: str, draft: str) -> bool:
+        """A draft with the blob's own bytes replaces it, which starts the blob's lifetime again."""
+        if not (part := self._part(name, draft)):
+            return True
+        if _differs(sealed := self._tag(name), part["ETag"]):
+            return False
+        wanted: dict[str, Any] = {"Bucket": self._bucket, "Key": name, "UploadId": draft}
+        if sealed is None:
             wanted["IfNoneMatch"] = "*"
         with request("s3:PutObject", self._path(name)):
-            s3.complete_multipart_upload(
-                **wanted, MultipartUpload={"Parts": [{"PartNumber": 1, "ETag": tag}]}
+            self._clients.s3.complete_multipart_upload(
+                **wanted, MultipartUpload={"Parts": [{"PartNumber": 1, "ETag": part["ETag"]}]}
             )
         return True
 
@@ -134,6 +150,11 @@ class S3Blobs:
             if failure.code in ("NoSuchKey", "404"):
                 raise NoSuchBlob(name) from None
             raise
+
+
+def _differs(blob_tag: str | None, part_tag: str) -> bool:
+    # An upload of 0.1.0 was a plain PUT, and has the tag that a part would have.
+    return blob_tag not in (None, _tag_of_whole(part_tag), part_tag)
 
 
 def _tag_of_whole(part_tag: str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from taskmill.local.disk import DiskFull
-from taskmill.ports import NoSuchBlob, Unavailable
+from taskmill.ports import BlobDraft, NoSuchBlob, Unavailable
 
 URL_PREFIX = "/_blobs/"
 PIECE = 1024 * 1024
@@ -83,6 +83,13 @@ class FolderBlobs:
 
     def upload_url(self, name: str, seconds: int) -> str:
         return self._signed(name + DRAFT_SUFFIX, "PUT", seconds)
+
+    def draft(self, name: str) -> BlobDraft | None:
+        draft, path = self._path(name + DRAFT_SUFFIX), self._path(name)
+        with suppress(FileNotFoundError):
+            conflicts = path.exists() and not filecmp.cmp(draft, path, shallow=False)
+            return BlobDraft(draft.stat().st_size, conflicts)
+        return None
 
     def seal(self, name: str) -> bool:
         """Links the blob to its draft. A later PUT replaces the draft, so the blob is unchanged."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from taskmill.bounds import MB
 from taskmill.local.console import NoMetrics
-from taskmill.ports import Function, FunctionFailed, NoSuchBlob, Unavailable
+from taskmill.ports import BlobDraft, Function, FunctionFailed, NoSuchBlob, Unavailable
 from taskmill.sdk.handler import Handler
 from taskmill.stack import Settings, micros
 from taskmill.values import jsontext
@@ -83,6 +83,11 @@ class Blobs:
 
     def upload_url(self, name: str, seconds: int) -> str:
         return f"{BUCKET_URL}{name}.draft"
+
+    def draft(self, name: str) -> BlobDraft | None:
+        if (draft := self._blobs.get(f"{name}.draft")) is None:
+            return None
+        return BlobDraft(len(draft), self._blobs.get(name, draft) != draft)
 
     def seal(self, name: str) -> bool:
         draft = self._blobs.get(f"{name}.draft")

@@ -127,7 +127,7 @@ def _ranges(size: int) -> list[tuple[int, int]]:
 
 
 def _uploaded(stack: Stack, name: str) -> Listing:
-    if (size := uploads.size(stack, name)) is None:
+    if (size := uploads.sealed_size(stack, name)) is None:
         raise Invalid(_GONE)
     if size > bounds.UPLOAD_BYTES:
         raise Invalid("The upload is over the limit of 4 GB.")

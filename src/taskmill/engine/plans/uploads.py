@@ -1,6 +1,6 @@
-"""The uploads that a job document names. Once one is named, no PUT changes its items."""
+"""The uploads that a job document names. Once a job has named one, no PUT changes its items."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from taskmill.engine.work import parts
@@ -24,10 +24,23 @@ def named_in(document: Any, place: str = "") -> Iterator[tuple[str, str]]:
 
 
 def take(stack: Stack, document: Any, namespace: str | None) -> None:
-    """Seal the uploads of a checked document that was just submitted or spawned. Raises `Invalid`.
+    """Seal the uploads of a checked document, just submitted or spawned. Raises `Invalid`."""
+    _accept(stack, document, namespace, stack.blobs.seal)
 
-    Another namespace's upload is refused in the words for one that does not exist.
-    """
+
+def check(stack: Stack, document: Any, namespace: str | None) -> None:
+    """For a dry run: raises as `take` would, and leaves each upload open to another PUT."""
+
+    def could_seal(name: str) -> bool:
+        return (draft := stack.blobs.draft(name)) is None or not draft.conflicts
+
+    _accept(stack, document, namespace, could_seal)
+
+
+def _accept(
+    stack: Stack, document: Any, namespace: str | None, accepts: Callable[[str], bool]
+) -> None:
+    """Another namespace's upload is refused in the words for one that does not exist."""
     places = {upload_id: place for place, upload_id in named_in(document)}
     for upload_id, place in places.items():
         if namespace is not None and not upload_id.startswith(
@@ -36,17 +49,26 @@ def take(stack: Stack, document: Any, namespace: str | None) -> None:
             raise Invalid(f"{place}: {MISSING}")
     deadline = parts.deadline(stack)
 
-    def seal(upload_id: str) -> None:
-        if stack.clock.now() <= deadline and not stack.blobs.seal(payloads.upload_name(upload_id)):
+    def accept(upload_id: str) -> None:
+        if stack.clock.now() <= deadline and not accepts(payloads.upload_name(upload_id)):
             raise Invalid(
                 f"{places[upload_id]}: other items were PUT after a job had named this upload. "
                 "Make a new upload for them, under another Idempotency-Key if it had one."
             )
 
-    stack.each(seal, list(places))
+    stack.each(accept, list(places))
 
 
 def size(stack: Stack, name: str) -> int | None:
+    """Sealed or not. None if there is no such upload."""
+    if (found := stack.blobs.size(name)) is not None:
+        return found
+    draft = stack.blobs.draft(name)
+    # With no draft, another request may have sealed the upload since the first read.
+    return stack.blobs.size(name) if draft is None else draft.size
+
+
+def sealed_size(stack: Stack, name: str) -> int | None:
     """None if there is no such upload. One that `take` had no time for is sealed now."""
     if (found := stack.blobs.size(name)) is None:
         stack.blobs.seal(name)

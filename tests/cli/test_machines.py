@@ -1,5 +1,7 @@
 """A Step Functions definition on the command line."""
 
+import json
+import textwrap
 from pathlib import Path
 
 DEFINITION = """
@@ -35,3 +37,41 @@ def test_a_flag_that_does_not_fit_says_why(taskmill):
         "functions.NAME=TYPE" in taskmill("submit", "say.yaml", "--bind", "f=echo", code=2).output
     )
     assert "is none" in taskmill("submit", "--type", "echo", *FLAGS, code=2).output
+
+
+def test_check_fills_and_binds_a_definition_in_a_job_a_workflow_and_a_schedule(taskmill):
+    nested = "\n  machine:" + textwrap.indent(DEFINITION, "    ")
+    Path("say.yaml").write_text(DEFINITION)
+    Path("saved.yaml").write_text(f"job:{nested}")
+    Path("nightly.yaml").write_text(f"cron: '@daily'\njob:{nested}")
+    Path("plain.yaml").write_text("type: echo")
+    files = ("say.yaml", "saved.yaml", "nightly.yaml", "plain.yaml")
+
+    def refused(*flags):
+        return [it["error"] for it in taskmill("check", *files, *flags, "--json", code=1).json()]
+
+    assert taskmill("check", *files, *FLAGS).stdout.count(": ok") == 4
+    assert taskmill("check", "--workflow", "say.yaml", *FLAGS).stdout == "say.yaml: ok\n"
+    *definitions, plain = refused(*FLAGS[:3], "functions.f=eho")
+    assert ["eho" in it for it in definitions] == [True] * 3 and plain is None
+    *definitions, plain = refused("--substitute", "ARN=x")
+    assert ["${Arn} has no value" in it for it in definitions] == [True] * 3 and plain is None
+    assert "is none" in taskmill("check", "plain.yaml", *FLAGS, code=2).output
+
+
+def test_check_binds_one_of_several_definitions_and_knows_a_bound_version(taskmill):
+    start = {
+        "Type": "Task",
+        "Resource": "arn:aws:states:::states:startExecution.sync:2",
+        "End": True,
+    }
+    start["Parameters"] = {"StateMachineArn": "arn:aws:states:eu-west-1:1:stateMachine:m"}
+    calling, passing = (
+        {"machine": {"StartAt": "A", "States": {"A": it}}}
+        for it in (start, {"Type": "Pass", "End": True})
+    )
+    Path("two.json").write_text(json.dumps({"steps": {"a": calling, "b": passing}}))
+    Path("inner.yaml").write_text("job: {type: echo}")
+    command = ("check", "two.json", "inner.yaml", "--bind", "machines.m=inner@3")
+    assert "two.json: it has several machines" in taskmill(*command, code=1).stdout
+    assert taskmill(*command, "--step", "a").stdout.count(": ok") == 2

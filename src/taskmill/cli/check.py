@@ -54,6 +54,8 @@ ANY_ENDPOINT = "http://aws.invalid"
     metavar="HOST[:PORT]",
     help="One of the stack's AllowedHosts. Repeatable.",
 )
+@machines.options
+@click.option("--step", metavar="NAME", help="The step whose definition --bind is for.")
 @namespace_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def check(
@@ -64,6 +66,7 @@ def check(
     hosts: Sequence[str],
     namespace: str | None,
     as_json: bool,
+    **flags: Any,
 ) -> None:
     """Find what a stack would refuse in jobs, schedules and workflows. It needs no stack, and runs
     no task. It exits with 1 if a file is refused.
@@ -78,7 +81,7 @@ def check(
     known = {name: Handler(name, lambda task: None, {}) for name in types} | _load(handlers)
     sandbox = Sandbox(known, hosts, {}, ANY_ENDPOINT)
     sandbox.register_all()
-    verdicts = _verdicts(sandbox, files, named, namespace)
+    verdicts = _verdicts(sandbox, files, named, namespace, flags)
     if as_json:
         terminal.print_json_list({"file": path, "error": it} for path, it in verdicts.items())
     else:
@@ -105,31 +108,40 @@ def _load(paths: Sequence[Path]) -> dict[str, Handler]:
 
 
 def _verdicts(
-    sandbox: Sandbox, files: Sequence[str], named: Sequence[str], namespace: str | None
+    sandbox: Sandbox,
+    files: Sequence[str],
+    named: Sequence[str],
+    namespace: str | None,
+    flags: dict[str, Any],
 ) -> dict[str, str | None]:
     """Why each file is refused, if it is. The workflows are saved first, for the others to name."""
     names = {
         path: name or Path(path).stem for name, _, path in (it.rpartition("=") for it in named)
     }
     verdicts: dict[str, str | None] = dict.fromkeys([*files, *names])
-    held = {}
+    held, jobs = {}, []
     for path in verdicts:
         try:
-            held[path] = it = documents.as_spelt(path)
+            it = machines.as_job(documents.as_spelt(path))
+            jobs.append(workflows.as_body(it)["job"])
+            machines.apply(jobs[-1], path, flags)
         except BadFile as refusal:
             verdicts[path] = str(refusal)
             continue
+        held[path] = it
         if isinstance(it, dict) and "job" in it and "cron" not in it:
             names.setdefault(path, Path(path).stem)
+    if not any(verdicts.values()):
+        machines.require(jobs, flags)
 
     def ask(path: str) -> str | None:
         client, document = sandbox.client, copy.deepcopy(held[path])
         try:
             if path in names:
-                document = workflows.settled(client, document, namespace)
+                workflows.settle(client, document := workflows.as_body(document), namespace)
                 stand_ins.save(sandbox, names[path], document, namespace, held.values())
             else:
-                _submit(client, machines.as_job(document), namespace)
+                _submit(client, document, namespace)
         except ApiError as refusal:
             return f"{path}: {refusal.detail}"
         return None
@@ -142,13 +154,12 @@ def _submit(client: Client, document: Any, namespace: str | None) -> None:
     if not isinstance(document, dict):
         raise Invalid('a job has "type", "steps" or "workflow" at its top.')
     document |= {"namespace": namespace} if namespace else {}
-    schemas = schema_finder(client, document.get("namespace"))
+    namespace = document.get("namespace")
     if "cron" not in document:
-        unquoted.settle_job(document, schemas)
+        unquoted.settle_job(document, schema_finder(client, namespace))
         client.dry_run(document)
         return
-    if isinstance(document.get("job"), dict):
-        unquoted.settle_job(document["job"], schemas)
-    # Deleted again, since a line that a schedule already has is not checked.
-    client._transport.call("PUT", "/v1/schedules/checked", unquoted.settled(document))
-    client.delete_schedule("checked", namespace=document.get("namespace"))
+    workflows.settle(client, document, namespace)
+    client._transport.call("PUT", "/v1/schedules/checked", document)
+    # If it stayed, the stack would not check the next file's cron line where the two are equal.
+    client.delete_schedule("checked", namespace=namespace)

@@ -42,7 +42,11 @@ JOB_OPTIONS = (
     "webhook",
     "deadline_seconds",
     "fail_fast",
+    "debounce",
+    "lock",
+    "namespace",
 )
+"""Those of `JobOptionsDocument`, which is too slow to import for every submission."""
 LINE = click.IntRange(1, 10_000_000)
 
 
@@ -150,7 +154,8 @@ def compose(
             "Name a job file, or give --type or --workflow. For standard input, name -."
         )
     _apply_to_job(job, flags)
-    machines.apply(job, flags)
+    machines.require([job], flags)
+    machines.apply(job, flags["file"], flags)
     options = [it for it in flags["set"] if not _is_job_option(it)]
     runs = {name: flags[name] for name in ("type", "workflow") if flags[name] is not None}
     is_for_step = options or runs or any(flags[name] is not None for name in ("items", "step"))

@@ -1,5 +1,6 @@
 """A Step Functions definition as a job file."""
 
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import click
@@ -33,20 +34,25 @@ def as_job(given: Any) -> Any:
     return {"machine": given} if isinstance(given, dict) and "StartAt" in given else given
 
 
-def apply(job: dict[str, Any], flags: dict[str, Any]) -> None:
-    """Changes the job. `--bind` is for its own machine, or for that of `--step`."""
-    holders = _holders(job)
+def require(jobs: Collection[Any], flags: Mapping[str, Any]) -> None:
+    """Refuses a flag that none of these jobs has a definition for."""
     for flag in ("substitute", "bind"):
-        if flags[flag] and not holders:
+        if flags[flag] and not any(map(_holders, jobs)):
             raise click.UsageError(f"--{flag} is for a Step Functions definition. This is none.")
-    for holder in holders:
-        _substitute(holder, flags)
-    if not flags["bind"]:
+
+
+def apply(job: Any, file: str | None, flags: Mapping[str, Any]) -> None:
+    """Changes the job, if it has a definition. Of several, `--bind` is for that of `--step`."""
+    holders, path = _holders(job), file or "The job"
+    # Without the flag, `${...}` may be meant as it is, as in a shell command for a container.
+    for holder in holders if flags["substitute"] else ():
+        holder["machine"] = _substituted(holder["machine"], path, flags["substitute"])
+    if not (flags["bind"] and holders):
         return
     if len(holders) > 1:
-        holders = _holders(job["steps"].get(flags["step"]))
+        holders = _holders(job["steps"].get(flags.get("step")))
     if len(holders) != 1:
-        raise click.UsageError('The job has several machines. Give each its own "bind".')
+        raise source.BadFile(path, None, 'it has several machines. Give each its own "bind".')
     for given in flags["bind"]:
         # A state's name may hold "=", and that of a type or a workflow cannot.
         place, _, target = given.rpartition("=")
@@ -71,16 +77,11 @@ def _holders(step: Any) -> list[dict[str, Any]]:
     return [it for one in steps.values() for it in _holders(one)] if isinstance(steps, dict) else []
 
 
-def _substitute(holder: dict[str, Any], flags: dict[str, Any]) -> None:
-    """Without the flag, `${...}` may be meant as it is, as in a shell command for a container."""
-    if not flags["substitute"]:
-        return
+def _substituted(definition: Any, path: str, pairs: Iterable[str]) -> Any:
+    # Imported late: few jobs have a definition.
     from taskmill.states import substitute
 
     try:
-        holder["machine"] = substitute(
-            holder["machine"], dict(map(values.pair, flags["substitute"]))
-        )
+        return substitute(definition, dict(map(values.pair, pairs)))
     except Invalid as refusal:
-        advice = "Give it with --substitute."
-        raise source.BadFile(flags["file"] or "The job", None, f"{refusal} {advice}") from None
+        raise source.BadFile(path, None, f"{refusal} Give it with --substitute.") from None

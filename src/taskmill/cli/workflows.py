@@ -67,21 +67,26 @@ def save(
       taskmill workflows set orders orders.yaml --input-schema @order.json
       taskmill submit --workflow orders --input '{"id": 17}'
     """
-    document = settled(client, documents.as_spelt(file), given["namespace"])
+    document = as_body(documents.as_spelt(file))
     flags = {it: given.pop(it) for it in ("substitute", "bind")}
-    machines.apply(document["job"], flags | {"file": file, "step": None})
+    machines.require([document["job"]], flags)
+    machines.apply(document["job"], file, flags)
+    settle(client, document, given["namespace"])
     if input_schema is not None:
         document["input_schema"] = values.json_value("--input-schema", input_schema)
     _print(client.set_workflow(name, document, **given), as_json)
 
 
-def settled(client: Client, held: Any, namespace: str | None) -> dict[str, Any]:
-    """What a file holds, as the body that saves it."""
-    document = held if isinstance(held, dict) and "job" in held else {"job": machines.as_job(held)}
-    if isinstance(document["job"], dict):
-        unquoted.settle_job(document["job"], schema_finder(client, namespace))
-    unquoted.settled(document)
-    return document
+def as_body(held: Any) -> dict[str, Any]:
+    """What a file holds, with its job under "job", where a workflow and a schedule have it."""
+    return held if isinstance(held, dict) and "job" in held else {"job": machines.as_job(held)}
+
+
+def settle(client: Client, body: dict[str, Any], namespace: str | None) -> None:
+    """Makes each of YAML's unquoted words in a workflow or a schedule a text or a number."""
+    if isinstance(body.get("job"), dict):
+        unquoted.settle_job(body["job"], schema_finder(client, namespace))
+    unquoted.settled(body)
 
 
 @workflows.command()

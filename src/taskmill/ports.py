@@ -107,8 +107,8 @@ class Rows(Protocol):
     def swap(self, row: Row, seen: int) -> bool:
         """Replace the row if it exists and its `updated_at` is still `seen`."""
 
-    def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> bool:
-        """A handler's only write: set these, and add one to `updated_at`.
+    def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> Row | None:
+        """A handler's only write: set these, and add one to `updated_at`. Returns the row then.
 
         Only if the row's claim is the token that `claim` starts with, or is of the same runner and
         no later: see `protocol.claim_of`. `place` is where the row is to stand in the queue index.
@@ -207,8 +207,8 @@ class Invoker(Protocol):
         Raises `NoSuchFunction`, and `FunctionFailed`.
         """
 
-    def call_briefly(self, function: str, event: bytes, seconds: float) -> CallFailure | None:
-        """Run a function, with no second try, and wait so long for its end. None if it returned.
+    def call_briefly(self, function: str, event: bytes, seconds: float) -> bytes | CallFailure:
+        """Run a function, with no second try, and wait so long for its JSON reply.
 
         Raises `NoSuchFunction`, and `HungUp`. Only a stack with `call_seconds` is asked to do this.
         """

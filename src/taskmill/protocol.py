@@ -381,6 +381,16 @@ class Wait(NamedTuple):
         return cls(found[1], float(found[2]))
 
 
+class Written(Value, frozen=True):
+    """The reply to a call: the attributes of the task's row, as its last report left them."""
+
+    updated_at: int
+    body: str
+    claim: str | None
+    report: str | None
+    due: int
+
+
 class Crashed(Value, frozen=True):
     """An invocation that failed without a last report."""
 

@@ -7,7 +7,9 @@ from statistics import median
 import pytest
 
 from taskmill import RetryLater, handler
+from taskmill.model.runs import TaskId
 from taskmill.stack import SECOND
+from taskmill.store import keys
 from tests.bounded.support import ended, tasks
 from tests.support.aws_account import LOST_REPLY, TIMEOUT
 from tests.support.aws_table import Refusal
@@ -120,3 +122,20 @@ def test_a_scheduler_that_dies_with_steps_uncounted_leaves_them_to_a_tick(accoun
     job = ended(account, account.submit(chain(STEPS)))
     assert (job["status"], job["counts"]["succeeded"]) == ("SUCCESS", STEPS)
     assert any(it.dead for it in account.invocations)
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_a_called_tasks_row_is_read_only_if_another_has_written_it(account, is_rewritten):
+    reads = []
+
+    def rewrite(task):
+        key = keys.task(TaskId.parse(task.id))
+        row = account.table.items[key]
+        row["body"] = {"S": row["body"]["S"].replace('"w":"', '"w":"' + "x" * is_rewritten)}
+
+    def note(request):
+        if request.operation == "get_item" and request.function.endswith("scheduler"):
+            reads.append(request.parameters["Key"]["sk"]["S"])
+
+    run(account, rewrite, fault=note)
+    assert reads.count("04") == is_rewritten

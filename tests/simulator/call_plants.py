@@ -7,7 +7,7 @@ QUICK = {"workload": QuickTasks}
 
 CALL_PLANTS = {
     "a scheduler does not look at the task that it has called": Plant(
-        "call", "agenda.add(records.reload(stack, task))", "pass", QUICK
+        "call", "agenda.add(_as_replied(task, reply) or records.reload(stack, task))", "pass", QUICK
     ),
     "a handler counts on being heard however late it is": Plant(
         "Attempt.report",

@@ -52,8 +52,9 @@ class Lambdas(Lambda):
                 raise ports.Unavailable("throttled")
             if invocation.seconds is None:
                 raise ports.HungUp("timed out")
-            fault = invocation.fault
-            return fault and ports.CallFailure(invocation.request_id, json.loads(fault.payload))
+            if fault := invocation.fault:
+                return ports.CallFailure(invocation.request_id, json.loads(fault.payload))
+            return json.dumps(invocation.reply).encode()
 
         errors = Errors(timed_out=lambda: ports.HungUp("timed out"))
         return self._world.call("invoke", function, call, errors=errors)

@@ -85,9 +85,10 @@ class Table(Watched):
             old, (token, runner, _) = self.peek(key), claim.split(".")
             held = (old and old.claim) or ""
             if held != token and not f"{token}.{runner}." <= held <= claim:
-                return False
+                return None
             new = old._replace(claim=claim, report=report, queue=place or old.queue)
-            return self._set(key, new._replace(updated_at=old.updated_at + 1))
+            self._set(key, new._replace(updated_at=old.updated_at + 1))
+            return self.peek(key)
 
         return self._call("swap", key, write)
 

@@ -88,7 +88,8 @@ class Table:
             ConditionExpression=more["ConditionExpression"],
             ExpressionAttributeValues=values,
         )
-        return {}
+        assert more["ReturnValues"] == "ALL_NEW"
+        return {"Attributes": new}
 
     def _write(self, key, new, ConditionExpression=None, ExpressionAttributeValues=None):
         old, size = self.items.get(key), meter.item_bytes(new or {})

@@ -38,7 +38,7 @@ class LambdaInvoker:
             raise FunctionFailed(f"Its function failed: {_cause(answer)}")
         return answer
 
-    def call_briefly(self, function: str, event: bytes, seconds: float) -> CallFailure | None:
+    def call_briefly(self, function: str, event: bytes, seconds: float) -> bytes | CallFailure:
         try:
             with addressing("lambda:InvokeFunction", function):
                 client = self._clients.single_calls(seconds)
@@ -47,7 +47,7 @@ class LambdaInvoker:
         except RequestFailed as failure:
             raise HungUp(str(failure)) if failure.code == "ReadTimeoutError" else failure from None
         if not reply.get("FunctionError"):
-            return None
+            return answer
         # For a synchronous call, the request's id is the one that the function was given.
         return CallFailure(reply["ResponseMetadata"].get("RequestId"), _parsed(answer))
 

@@ -73,7 +73,7 @@ class DynamoRows:
         put = {"TableName": self._table, "Item": _item(row), **condition}
         return self._write("PutItem", lambda: self._clients.dynamodb.put_item(**put)) is not None
 
-    def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> bool:
+    def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> Row | None:
         texts = {"claim": claim, "report": report} | ({"queue": place.name} if place else {})
         values = {name: {"S": text} for name, text in texts.items()}
         values |= {"due": _number(place.at)} if place else {}
@@ -91,9 +91,10 @@ class DynamoRows:
                 ":runner": {"S": claim.rpartition(".")[0] + "."},
                 ":one": _number(1),
             },
+            "ReturnValues": "ALL_NEW",
         }
         reply = self._write("UpdateItem", lambda: self._clients.dynamodb.update_item(**update))
-        return reply is not None
+        return None if reply is None else _row(reply["Attributes"])
 
     def delete(self, key: Key, seen: int | None = None) -> bool:
         delete: Item = {"TableName": self._table, "Key": _key_item(key)}

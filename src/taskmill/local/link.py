@@ -54,7 +54,7 @@ class Link:
         self._known.add(function)
         return found
 
-    def call_briefly(self, function: str, event: bytes, seconds: float) -> None:
+    def call_briefly(self, function: str, event: bytes, seconds: float) -> bytes:
         raise Unavailable("Here an event is as quick as a call.")
 
     def call(self, function: str, event: bytes) -> bytes:

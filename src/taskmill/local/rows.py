@@ -115,9 +115,10 @@ class SqliteRows:
     def swap(self, row: Row, seen: int) -> bool:
         return self._write(_SWAP, (*_values(row), seen))
 
-    def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> bool:
+    def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> Row | None:
         token, runner = claim.partition(".")[0], claim.rpartition(".")[0] + "."
-        return self._write(_REPORT, (claim, report, *(place or (None, None)), *key, token, runner))
+        values = (claim, report, *(place or (None, None)), *key, token, runner)
+        return self.get(key) if self._write(_REPORT, values) else None
 
     def delete(self, key: Key, seen: int | None = None) -> bool:
         sql = "DELETE FROM rows WHERE pk = ? AND sk = ? AND updated_at = coalesce(?, updated_at)"

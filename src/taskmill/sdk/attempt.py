@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from taskmill import folders, protocol
-from taskmill.ports import Denied, IndexKey, NoSuchFunction, Unavailable, Unreachable
+from taskmill.ports import Denied, IndexKey, NoSuchFunction, Row, Unavailable, Unreachable
 from taskmill.protocol import Answer, Envelope, Halt, Parent, Question, Report, Wait
 from taskmill.sdk.errors import Cancelled, PermanentError
 from taskmill.stack import SECOND, Stack
@@ -49,6 +49,7 @@ class Attempt:
         now = stack.clock.now()
         self.so_far = Report(began=now, at=now, request_id=request_id)
         self._reports = 0
+        self._row: Row | None = None
         self._lock = threading.RLock()
         """A handler's threads may heartbeat, and one must never write over the last report."""
 
@@ -102,6 +103,13 @@ class Attempt:
         if is_last and self.stack.clock.now() >= self.envelope.reply_by:
             self._wake_scheduler({"looks": [{"key": self.envelope.row}]})
 
+    def reply(self) -> dict[str, Any] | None:
+        """For a scheduler that waits for this call, and would otherwise have to read the row."""
+        if not (self.envelope.reply_by and (row := self._row) and row.queue):
+            return None
+        written = protocol.Written(row.updated_at, row.body, row.claim, row.report, row.queue.at)
+        return msgspec.structs.asdict(written)
+
     def tell_of_crash(self, error: Exception) -> None:
         """Lambda records no failure of a call, and the scheduler that made it may have hung up."""
         if self.envelope.reply_by:
@@ -135,9 +143,9 @@ class Attempt:
         if moves_row:
             due = max(envelope.due, self.stack.clock.now() - envelope.tick)
             place = IndexKey(envelope.queue, due)
-        is_written = self.stack.rows.report(envelope.row, *numbered, place)
-        self.is_over |= not is_written
-        return is_written
+        self._row = self.stack.rows.report(envelope.row, *numbered, place)
+        self.is_over |= self._row is None
+        return self._row is not None
 
     def _wake_scheduler(self, event: dict[str, Any]) -> None:
         try:

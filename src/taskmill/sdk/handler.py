@@ -144,7 +144,7 @@ class Handler(Generic[Takes, Gives]):
             except Exception as error:
                 attempt.tell_of_crash(error)
                 raise
-        return None
+        return attempt.reply()
 
     def _describe(self) -> dict[str, Any]:
         described = {**self.defaults, "input_schema": self._function.input.schema()}

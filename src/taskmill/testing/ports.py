@@ -42,7 +42,7 @@ class Events:
     def invoke(self, function: str, event: bytes) -> None:
         heapq.heappush(self.pending, (self.time, next(self._order), function, event))
 
-    def call_briefly(self, function: str, event: bytes, seconds: float) -> None:
+    def call_briefly(self, function: str, event: bytes, seconds: float) -> bytes:
         raise Unavailable("Here an event is as quick as a call.")
 
     def call(self, function: str, event: bytes) -> bytes:

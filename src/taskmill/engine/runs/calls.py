@@ -5,14 +5,17 @@ that has little else to do invokes such a handler synchronously, and its reply i
 handler still begins and reports on its row as ever, so whatever befalls a call loses only time.
 """
 
-from taskmill.engine.runs import crashes, envelope
+import msgspec
+
+from taskmill.engine.runs import crashes
 from taskmill.engine.work import wake
 from taskmill.engine.work.agenda import Agenda
+from taskmill.model.base import Record
 from taskmill.model.runs import AnyRun, TaskRun
 from taskmill.model.states import Sent
 from taskmill.model.types import Type
 from taskmill.ports import Denied, HungUp, NoSuchFunction, Unavailable
-from taskmill.protocol import Crashed
+from taskmill.protocol import Crashed, Written
 from taskmill.stack import SECOND, Stack, micros
 from taskmill.store import cache, keys, records
 
@@ -52,13 +55,16 @@ def is_worthwhile(stack: Stack, task: TaskRun, type: Type) -> bool:
     return is_quick and is_repeatable and type.takes_calls and task.chunk is None
 
 
-def call(agenda: Agenda, task: TaskRun, type: Type) -> bool:
+def reply_by(stack: Stack) -> int:
+    return stack.clock.now() + micros(REPLY_SHARE * stack.settings.call_seconds)
+
+
+def call(agenda: Agenda, task: TaskRun, type: Type, event: bytes) -> bool:
     """False if the handler may not have got the call, so that an event is to be sent."""
-    stack, seconds = agenda.stack, agenda.stack.settings.call_seconds
+    stack = agenda.stack
     assert task.claim is not None
-    event = envelope.event(stack, task, type, stack.clock.now() + micros(REPLY_SHARE * seconds))
     try:
-        failure = stack.invoker.call_briefly(type.function, event, seconds)
+        reply = stack.invoker.call_briefly(type.function, event, stack.settings.call_seconds)
     except HungUp:
         _be_wary(stack, task)
         # The handler's clock may be behind ours, and it would then wrongly count on being heard.
@@ -70,13 +76,35 @@ def call(agenda: Agenda, task: TaskRun, type: Type) -> bool:
         # Lambda queues an event that it has no room for, but refuses such a call.
         _be_wary(stack, task)
         return False
-    if failure is None:
-        agenda.add(records.reload(stack, task))
+    if isinstance(reply, bytes):
+        agenda.add(_as_replied(task, reply) or records.reload(stack, task))
     else:
         _be_wary(stack, task)
-        crash = crashes.Crash.of(failure.payload)
+        crash = crashes.Crash.of(reply.payload)
         crashed = Crashed(
-            keys.of(task), task.claim.token, failure.request_id, crash.type, crash.message
+            keys.of(task), task.claim.token, reply.request_id, crash.type, crash.message
         )
         agenda.add(crashes.note(stack, crashed) or records.reload(stack, task))
     return True
+
+
+def _as_replied(claimed: TaskRun, reply: bytes) -> Record | None:
+    """The task's row from its handler's reply. None if the row must be read after all.
+
+    Another body shows that someone else has written the row since the claim, as a cancel does.
+    """
+    try:
+        written = msgspec.json.decode(reply, type=Written)
+    except msgspec.DecodeError:
+        return None
+    row = records.to_row(claimed)
+    if written.body != row.body or row.queue is None:
+        return None
+    return records.from_row(
+        row._replace(
+            updated_at=written.updated_at,
+            claim=written.claim,
+            report=written.report,
+            queue=row.queue._replace(at=written.due),
+        )
+    )

@@ -158,12 +158,14 @@ def _send(agenda: Agenda, task: TaskRun, type: Type, waits: bool, *, may_be_unsw
         if task.lineage.key and (url := task.lineage.key.callback) and not task.answered:
             # The URL names a task of an earlier job, from which the gateway must find this one.
             stack.rows.add(keys.heirs(url.partition(".")[0]), [str(task.id)], task.expires_at or 0)
-        if isinstance(event := _event(stack, task, type), Failed):
+        if isinstance(event := _event(stack, task, type, waits), Failed):
             agenda.add(outcomes.conclude(stack, task, event))
         elif event is None:
             withdraw(agenda, task)
-        elif not (waits and calls.call(agenda, task, type)):
+        elif not waits:
             stack.invoker.invoke(type.function, event)
+        elif not calls.call(agenda, task, type, event):
+            stack.invoker.invoke(type.function, envelope.event(stack, task, type))
     except NoSuchFunction as cause:
         message = f"The function of type {quoted(type.name)} cannot be invoked: {cause}"
         agenda.add(outcomes.conclude(stack, task, Failed(error("undeliverable", message), True)))
@@ -183,7 +185,7 @@ def _send(agenda: Agenda, task: TaskRun, type: Type, waits: bool, *, may_be_unsw
         )
 
 
-def _event(stack: Stack, task: TaskRun, type: Type) -> bytes | Failed | None:
+def _event(stack: Stack, task: TaskRun, type: Type, waits: bool) -> bytes | Failed | None:
     """None if the task's job is known to be paused or stopped."""
     if task.chunk is not None and not type.takes_chunks:
         message = (
@@ -197,7 +199,7 @@ def _event(stack: Stack, task: TaskRun, type: Type) -> bytes | Failed | None:
         flags = job_store.flags_of(stack, task.job_ref)
         if flags.stop or flags.is_paused:
             return None
-    return envelope.event(stack, task, type)
+    return envelope.event(stack, task, type, calls.reply_by(stack) if waits else 0)
 
 
 def note_started(stack: Stack, run: AnyRun) -> None:

@@ -59,6 +59,8 @@ class Attempt:
     deferred: float | None = None
     """Those seconds, once the runner has written them."""
     code_started: bool = False
+    act: str | None = None
+    """Of a plain Lambda: what its first run of the attempt drew."""
     url: str | None = None
     """The callback URL that its code was given."""
     code_ended_at: int | None = None
@@ -232,7 +234,8 @@ class Attempts:
         course.spent += shown is not None
         run.has_failed |= task.code is not None
         run.may_have_acted |= task.error_type not in ("PermanentError", "Rejected", "Declined")
-        run.has_acted |= task.code == "zombie"
+        if task.code == "zombie":
+            run.has_acted, run.has_read_parents = True, run.has_read_parents or None
         is_final = ending.is_final or course.spent >= options["max_attempts"]
         is_final |= shown is not None and shown.type in options.get("no_retry_on", ())
         world.require(

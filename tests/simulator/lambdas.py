@@ -21,6 +21,8 @@ class Lambdas(Lambda):
         self.outdated = set()
         """The functions whose SDK knows no protocol, until `World.upgrade` deploys a new one."""
         self.failed = []
+        self.hung_up_on = []
+        """The invocations that ran on after their caller had stopped waiting."""
         self._requests = count(1)
 
     def invoke(self, function, event):
@@ -51,6 +53,7 @@ class Lambdas(Lambda):
             if (invocation := self.call_for(seconds, self._named(function), event)) is None:
                 raise ports.Unavailable("throttled")
             if invocation.seconds is None:
+                self.hung_up_on.append(invocation)
                 raise ports.HungUp("timed out")
             if fault := invocation.fault:
                 return ports.CallFailure(invocation.request_id, json.loads(fault.payload))

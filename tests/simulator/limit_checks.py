@@ -19,6 +19,8 @@ class LimitChecks:
         """By type and key: the limit that each current attempt was claimed under."""
         self._key_limits = {}
         self._paced = defaultdict(list)
+        self.upgraded_at = {}
+        """By type: when its function got an SDK to which tasks can be sent."""
         self.fair = FairChecks(world)
 
     def changed(self, type, changes):
@@ -46,7 +48,7 @@ class LimitChecks:
     def unchanged(self, type, since):
         """The type's settings, if no others can have been in force since then."""
         first, *others = (it for it, until in self._history[type] if until >= since - IN_FORCE)
-        return None if others else first
+        return None if others or self.upgraded_at.get(type, 0) >= since - IN_FORCE else first
 
     def may_be_paused(self, type):
         since = self._world.loop.process.started - IN_FORCE

@@ -90,10 +90,26 @@ class Script:
             "pad": "x" * input.get("pad", 0),
         }
         if world.troupe.improvise and "acts" not in input:
-            self._act, self._seconds, more = world.troupe.improvise()
+            act, self._seconds, more = world.troupe.improvise()
+            self._act = self._as_first_delivery(act)
             self._result |= more
         if self._is_in_chunk and self._act in DEFERRING and world.rng.random() < 0.7:
             self._act = "ok"
+
+    def _as_first_delivery(self, act):
+        """A plain Lambda may run one attempt twice, and only one report of that counts. Its service
+        honours the key, so it refuses both runs or neither.
+        """
+        attempt = self._attempts.of(*self._about)
+        if self._attempts.courses[self._about[0]].options["protocol"] != "plain":
+            return act
+        first = attempt.act = attempt.act or act
+        return act if self._is_refusal(act) == self._is_refusal(first) else first
+
+    def _is_refusal(self, act):
+        optional = self._attempts.courses[self._about[0]].options.get("optional")
+        is_listed = isinstance(optional, list) and "Scripted" in optional
+        return act == "permanent" or ("raise" in act and is_listed)
 
     def play(self, task=None, key=None):
         """A plain Lambda has no `task`, and succeeds in place of the acts that need one."""
@@ -110,7 +126,7 @@ class Script:
         shown = checks.tasks[self._about[0]]
         if shown.is_webhook:
             return
-        is_refused = act == "permanent" or (task is not None and act == "reject")
+        is_refused = self._is_refusal(act) or (task is not None and act == "reject")
         if checks.is_undo(shown.id):
             if not (is_refused or shown.status.final):
                 key = self._input.get("idempotency_key")
@@ -118,15 +134,15 @@ class Script:
                 self._finds_nothing = key and not has_found and self._input["result"] is None
             return
         graph = checks.graphs[shown.job_ref]
-        run, optional = graph.run(shown.step, shown.index), graph.steps[shown.step].get("optional")
+        run = graph.run(shown.step, shown.index)
         run.key = key or copy(task).idempotency_key
-        is_refused |= "raise" in act and isinstance(optional, list) and "Scripted" in optional
+        has_read = task is None or reads_parents(shown.step)
+        run.has_read_parents = has_read or run.has_read_parents
         spawns = task and task.step in self._world.troupe.spawns
         is_refused |= self._is_in_chunk and bool(spawns or act in DEFERRING)
         # The service never hears from a plain Lambda that Lambda runs again after the task's end.
         if zlib.crc32(shown.step.encode()) % 4 != 1 and not shown.status.final:
             key = key or task.idempotency_key
-            has_read = task is None or reads_parents(shown.step)
             checks.ledger.request(
                 run, key, self._input, has_read_parents=has_read, takes_effect=not is_refused
             )

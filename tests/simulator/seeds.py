@@ -103,7 +103,8 @@ def run(seed, workload=None, **forced):
             if prompt:
                 world.faults = faults.Faults()
                 unfinished = [job.id for job in world.checks.jobs.values() if not job.status.final]
-                if unfinished:
+                # Only its timeout shows the death of a handler whose caller has hung up.
+                if unfinished and not any(it.dead for it in world.lambdas.hung_up_on):
                     raise Violation(f"jobs {unfinished} wait for a tick")
                 world.run()
             endings.check(world)

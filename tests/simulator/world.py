@@ -110,7 +110,7 @@ class World:
             outdated.remove(type)
             self._was_upgraded = True
             function.entry, self.registry_changed_until = entry, self.loop.now + 2 * TICK
-            self.checks.limits.changed(type, {})()
+            self.checks.limits.upgraded_at[type] = self.loop.now
 
         function.entry = lambda *event: {"taskmill": entry(*event)["taskmill"]}
         outdated.add(type)

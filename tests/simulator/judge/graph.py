@@ -65,7 +65,8 @@ class Graph:
     def make_child(self, name, index):
         run, before = self.run(name, index), self.inheritance.resumed(name, index)
         run.begin()
-        run.spawned = run.spawned or (before and before.spawned)
+        if before and not run.spawned:
+            run.spawned, run.has_read_parents = before.spawned, before.has_read_parents
         document = run.spawned or self.steps[name]
         input = self.input_of(name, index)
         run.child = Graph(document, self._uploads, before and before.child, input=input, holder=run)
@@ -293,9 +294,8 @@ class Graph:
     def _stopped_group(self, name, code, size):
         if self.is_loop(name):
             rounds = []
-            while round := self._ended(name, len(rounds)):
-                # A round whose row came after the stop, and which never ran, is not the loop's.
-                if round.run is None and len(rounds) == size and round.code == code:
+            while not (len(rounds) == size and self._is_late_round(name, size, code)):
+                if (round := self._ended(name, len(rounds))) is None:
                     break
                 rounds.append(round)
             return Outcome(code, rounds=tuple(rounds))
@@ -304,6 +304,13 @@ class Graph:
         indexes = range(len(self._items(name)))
         items = tuple(self._stopped_item(name, index) or Outcome(code) for index in indexes)
         return Outcome(code, [item.result for item in items], items=items)
+
+    def _is_late_round(self, name, index, code):
+        """A round whose row came after the stop, and which ran nothing, is not the loop's."""
+        if run := self.runs.get((name, index)):
+            return bool(run.child and run.child.was_born_stopped)
+        round = self._ended(name, index)
+        return round is not None and round.run is None and round.code == code
 
     def _stopped_item(self, name, index):
         """A batch does not wait for an item whose row came after its sweep. That runs nothing."""

@@ -80,6 +80,8 @@ class Run:
     input: object = None
     parents: dict | None = None
     """What it could read of the steps before it."""
+    has_read_parents: bool | None = False
+    """Whether its handler did read that. None: it may have, in an attempt that never reported."""
     key: str | None = None
     has_stood: bool = False
     """A top-level job has succeeded since."""

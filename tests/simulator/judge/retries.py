@@ -75,7 +75,15 @@ class Inheritance:
         run = before and before.outcome.run
         if index is not None and self._graph.is_batch(name):
             run = self.last_alike(name, index)
-        return run if run and run.child else None
+        return run if run and run.child and not self._spawns_anew(run, name, index) else None
+
+    def _spawns_anew(self, earlier, name, index):
+        """What a handler has read of the steps before it is part of its input."""
+        graph = self._graph
+        if not earlier.spawned or same(earlier.parents, graph.readable(name)):
+            return False
+        is_called = (run := graph.runs.get((name, index))) and run.task_id
+        return is_called if earlier.has_read_parents is None else earlier.has_read_parents
 
     def _before(self, name, index):
         """How the task last ended, unless something before it runs again."""

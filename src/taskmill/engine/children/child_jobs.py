@@ -18,6 +18,7 @@ from taskmill.engine.undo import undo_jobs as undos
 from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
 from taskmill.model.base import Error, Status, error
 from taskmill.model.jobs import JobRow, Retry, child_origin
+from taskmill.model.places import Round
 from taskmill.model.runs import TaskId, TaskRun, Undos
 from taskmill.problems import Invalid, Problem
 from taskmill.protocol import Payload
@@ -42,6 +43,17 @@ Planner = Callable[[Stack, TaskRun, JobRow, Work], submit.Draft]
 def claim(agenda: Agenda, task: TaskRun) -> tuple[bool, TaskRun | None]:
     """No limit applies to a task that only waits for its child."""
     stack = agenda.stack
+    if isinstance(task.place, Round) and task.lineage.earlier:
+        # A stopped loop may close before this round has a row, and its job then undoes the earlier
+        # child. A new child would undo the same work again, so the round gets one only if its loop
+        # is still open once the row is there.
+        won, stored = (True, task) if task.updated_at else records.write(stack, task)
+        if not (won and stored):
+            return False, stored
+        if stop := items.stop_of(stack, task.id):
+            start.end(agenda, stored, stop)
+            return True, None
+        task = stored
     won, current = records.write(stack, children.claim(task, stack.moment()))
     if won:
         agenda.add(current)

@@ -1,0 +1,86 @@
+"""Races that only one seed in tens of thousands finds, each set up by hand."""
+
+import pytest
+
+from taskmill.model.base import Status
+from tests.simulator import clients, endings, observe
+from tests.simulator.faults import Faults
+
+FREE = {"type": "work", "max_attempts": 1}
+
+
+def tops(world):
+    return [it for it in world.checks.jobs.values() if not (it.parent_task or it.undoes)]
+
+
+def undos(world):
+    checks = world.checks
+    return [it.step for _, it in checks.claims if checks.is_undo(it.id)]
+
+
+def cancel_during_the_insert_of_a_round(world, monkeypatch, seconds):
+    """The round's row takes so long to arrive, and that of the job's undo job five seconds."""
+    insert, is_first = world.table.insert, iter([True])
+
+    def slowly(row):
+        match observe.row(row):
+            case observe.Task(index=0) if next(is_first, False):
+                clients.cancel(world, tops(world)[-1].id)
+                world.sleep(seconds)
+            case observe.Job(undoes=ref) if ref and ref == tops(world)[-1].ref:
+                world.sleep(5)
+        return insert(row)
+
+    monkeypatch.setattr(world.table, "insert", slowly)
+
+
+@pytest.mark.parametrize("is_retry", [False, True])
+@pytest.mark.parametrize("seconds", [2, 8, 20], ids=["before the undo", "during", "after"])
+def test_a_round_that_its_loop_never_saw_undoes_nothing(world, monkeypatch, is_retry, seconds):
+    steps = {
+        "charge": FREE | {"undo": FREE | {"input": {"seconds": 5}}},
+        "ship": FREE | {"after": ["charge"], "delay_seconds": 10},
+    }
+    loop = {"steps": steps, "repeat": {"until": {"path": "/ship", "exists": True}}}
+    clients.submit(world, {"steps": {"orders": loop}})
+    if is_retry:
+        world.run(5)
+        clients.cancel(world, tops(world)[0].id, undo=False)
+        world.run(60)
+        clients.retry(world, tops(world)[0].id)
+    cancel_during_the_insert_of_a_round(world, monkeypatch, seconds)
+    world.run(300)
+    assert undos(world) == ["charge"] * is_retry
+    clients.retry(world, tops(world)[-1].id)
+    world.run()
+    endings.check(world)
+    assert tops(world)[-1].status is Status.SUCCESS
+
+
+@pytest.mark.parametrize(("name", "calls"), [("s5", 2), ("s0", 1)], ids=["reads", "does not read"])
+def test_a_retry_calls_a_spawner_again_only_if_what_it_read_has_changed(world, name, calls):
+    acts = iter(["permanent"])
+    world.troupe.improvise = lambda: (next(acts, "ok"), 0, {})
+    world.troupe.spawns[name] = dict(FREE)
+    spawner = FREE | {"after": ["first"], "when": "always", "items": [{}]}
+    clients.submit(world, {"steps": {"first": FREE, name: spawner}})
+    world.run(60)
+    clients.retry(world, tops(world)[0].id)
+    world.run()
+    endings.check(world)
+    assert [it.step for _, it in world.checks.claims].count(name) == calls
+
+
+@pytest.mark.parametrize("acts", [("ok", "permanent"), ("permanent", "ok")], ids=" then ".join)
+def test_a_service_answers_both_deliveries_to_a_plain_lambda_alike(new_world, acts):
+    world, drawn = new_world(Faults(repeated=1)), iter(acts)
+    world.register("plain", "plain")
+    # A refusal is reported first, as a success takes a while.
+    world.troupe.improvise = lambda: (act := next(drawn, "ok"), 5 * (act == "ok"), {})
+    charge = {"type": "plain", "max_attempts": 1, "undo": FREE}
+    ship = FREE | {"after": ["charge"], "input": {"acts": ["permanent"]}}
+    clients.submit(world, {"steps": {"charge": charge, "ship": ship}})
+    world.run()
+    endings.check(world)
+    assert next(drawn, None) is None
+    assert undos(world) == ["charge"] * (acts[0] == "ok")

@@ -57,6 +57,19 @@ def test_a_built_graph_reads_cells_by_its_types_schema_and_writes(aws):
     assert json.load(s3.get_object(Bucket="kit", Key=key)["Body"])["result"] == {"007": 2500}
 
 
+def test_the_builder_takes_urls_that_f_strings_make_from_the_running_job(aws):
+    url, s3 = aws
+    s3.put_object(Bucket="kit", Key="monday.csv", Body="code,amount\n007,2\n")
+    graph = Graph()
+    written = graph.batch(double, f"s3://kit/{graph.input}.csv").write_to(
+        f"s3://kit/{graph.input}/"
+    )
+    job = run_job(graph.returns(written.result.url).job("monday"), [double], aws_endpoint=url)
+    assert job.result.startswith("s3://kit/monday/")
+    key = job.result.removeprefix("s3://kit/").replace("manifest.json", "00000000.jsonl")
+    assert json.load(s3.get_object(Bucket="kit", Key=key)["Body"])["result"] == {"007": 4}
+
+
 def test_the_builder_takes_plain_urls():
     graph = Graph()
     graph.batch("echo", "s3://kit/in/", results_s3="s3://kit/out/")

@@ -18,7 +18,7 @@ from taskmill.builder.placeholders import (
     reference,
 )
 from taskmill.builder.shapes import Shape
-from taskmill.builder.workflows import Workflow, job_fields
+from taskmill.builder.workflows import Submittable, Workflow
 from taskmill.problems import quoted
 from taskmill.sdk.done import Done
 from taskmill.sdk.handler import Handler, In, Out
@@ -75,13 +75,11 @@ class Context:
     """Of the nearest item or round."""
 
 
-class Graph(Mapping[str, Any], Generic[In, Out]):
+class Graph(Mapping[str, Any], Submittable[In, Out]):
     """A job, or a part of one. As a mapping it is the job document, with no input."""
 
-    _wiring: Callable[[In], Out]
-
     def __init__(self, input: type[In] | None = None, /) -> None:
-        self._takes, self._gives = Shape(input or Any, is_input=True), Shape()
+        self._takes = Shape(input or Any, is_input=True)
         self._steps: dict[str, Step[Any, Any, Any]] = {}
         self._result: Document = {}
         self.input: In = placeholder(self, {"of": "input"}, self._takes)
@@ -203,9 +201,8 @@ class Graph(Mapping[str, Any], Generic[In, Out]):
         self._result, self._gives = {"result": found.short((self,))}, found.shape
         return cast("Graph[In, B]", self)
 
-    def job(self, input: In = NOTHING, **options: Any) -> Document:
-        """The job document, with its input and any job options, such as `labels`."""
-        return job_fields(self._takes, input, options) | dict(self)
+    def _as_document(self) -> Document:
+        return dict(self)
 
     def _add(
         self, runs: Any, wiring: Document, options: Document, *, takes_items: bool = False
@@ -256,20 +253,19 @@ class Step(Generic[In, Out, Whole]):
         self._nested = runs if isinstance(runs, Graph) else None
         self._takes = self._gives = Shape()
         self._document: Document = {}
+        if isinstance(runs, Submittable):
+            self._takes, self._gives = runs._takes, runs._gives
+        elif isinstance(runs, Handler):
+            self._takes, self._gives = shapes.of_handler(runs.function, is_bulk=runs.is_bulk)
         if isinstance(runs, Machine):
             self._document, name = dict(runs), name or "machine"
         elif isinstance(runs, Workflow):
-            self._document["workflow"] = runs.name
-            self._takes, self._gives = runs._takes, runs._gives
+            self._document = runs._as_document()
             name = runs.name.partition("@")[0] if name is None else name
         elif self._nested is None:
             self._document["type"] = _type_of(runs)
         elif name is None:
             raise ValueError("A nested graph needs a name=.")
-        else:
-            self._takes, self._gives = self._nested._takes, self._nested._gives
-        if isinstance(runs, Handler):
-            self._takes, self._gives = shapes.of_handler(runs.function, is_bulk=runs.is_bulk)
         self._whole = self._gives
         self.name: str = self._document["type"] if name is None else name
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, cast
 
-from taskmill.builder.placeholders import Document, Placeholder, constant, reference
+from taskmill.builder.placeholders import Document, constant, is_undecided, reference
 
 
 @dataclass
@@ -33,7 +33,7 @@ def in_s3(url: str, /, **options: Any) -> Iterable[Any]:
 
 
 def place(url: object, graph: object, field: str) -> Any:
-    if not isinstance(url, Placeholder):
+    if not is_undecided(url):
         return constant(url, field)
     # A bare name would be taken for a URL.
     found = reference(url, field).short((graph,))

@@ -1,37 +1,41 @@
-"""A saved workflow, as something that a step or a job runs."""
+"""What has a job document of its own: a saved workflow, and the base that a graph shares."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
 from taskmill.builder.inputs import NOTHING
 from taskmill.builder.placeholders import Document, constant
 from taskmill.builder.shapes import Shape
 from taskmill.sdk.handler import In, Out
 
-if TYPE_CHECKING:
-    from taskmill.builder.graph import Graph
 
-
-class Workflow(Generic[In, Out]):
-    """`name` may be NAME@VERSION. With the graph that was saved under it, its wiring is checked."""
-
+class Submittable(ABC, Generic[In, Out]):
     _wiring: Callable[[In], Out]
+    _takes = _gives = Shape()
 
-    def __init__(self, name: str, graph: "Graph[In, Out] | None" = None, /) -> None:
-        self.name = name
-        self._takes: Shape = Shape() if graph is None else graph._takes
-        self._gives: Shape = Shape() if graph is None else graph._gives
+    @abstractmethod
+    def _as_document(self) -> Document:
+        """The fields of a job, or of a step, that runs it."""
 
     def job(self, input: In = NOTHING, **options: Any) -> Document:
         """The job document, with its input and any job options, such as `labels`."""
-        return job_fields(self._takes, input, options) | {"workflow": self.name}
+        given = {name: constant(it, f"The job's {name}") for name, it in options.items()}
+        if input is not NOTHING:
+            given["input"] = self._takes.as_read(constant(input, "The job's input"))
+        return given | self._as_document()
+
+
+class Workflow(Submittable[In, Out]):
+    """`name` may be NAME@VERSION. With the graph that was saved under it, its wiring is checked."""
+
+    def __init__(self, name: str, graph: Submittable[In, Out] | None = None, /) -> None:
+        self.name = name
+        if graph is not None:
+            self._takes, self._gives = graph._takes, graph._gives
+
+    def _as_document(self) -> Document:
+        return {"workflow": self.name}
 
     def __repr__(self) -> str:
         return f"<Workflow {self.name}>"
-
-
-def job_fields(takes: Shape, input: Any, options: Document) -> Document:
-    given = {name: constant(it, f"The job's {name}") for name, it in options.items()}
-    if input is not NOTHING:
-        given["input"] = takes.as_read(constant(input, "The job's input"))
-    return given

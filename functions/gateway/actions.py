@@ -1,4 +1,7 @@
-"""Cancelling, pausing and resuming a job. The flag is the promise; a scheduler then tidies up."""
+"""Cancelling, pausing and resuming a job. The write to its row is what stops new tasks.
+
+A scheduler, woken afterwards, ends those that wait or lets them go on.
+"""
 
 from collections.abc import Callable
 
@@ -31,11 +34,8 @@ def cancel(request: Request, id: str) -> Reply:
         document = documents.check(CancelDocument, value)
         undo, reason = document.undo, document.reason
     stop(stack, job, request.author(reason), undo=undo)
-    job = wait_for_end(
-        stack,
-        id,
-        SWEEP_SECONDS if job.outline.total <= keys.PAGE and not (undo and job.is_undoable) else 0,
-    )
+    ends_soon = job.outline.total <= keys.PAGE and not (undo and job.is_undoable)
+    job = wait_for_end(stack, id, SWEEP_SECONDS if ends_soon else 0)
     return reply(views.of_job(stack, job, request.base_url))
 
 
@@ -52,6 +52,7 @@ def resume(request: Request, id: str) -> Reply:
 
 
 def _flip(request: Request, job: JobRow, rule: Rule) -> Reply:
+    # Imported late, as in `cancel`.
     from taskmill import documents
     from taskmill.documents.others import ActionDocument
 

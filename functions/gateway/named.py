@@ -6,13 +6,11 @@ from typing import TypeVar
 import msgspec
 
 from taskmill import bounds
-from taskmill.api.web import match_cursor
+from taskmill.api.web import PAGE_BYTES, match_cursor
 from taskmill.engine.work import parts
 from taskmill.model.schedules import Schedule
 from taskmill.model.workflows import Workflow
 from taskmill.stack import Stack
-
-from .steps import PAGE_BYTES
 
 R = TypeVar("R", Schedule, Workflow)
 V = TypeVar("V")

@@ -15,7 +15,6 @@ from taskmill.engine.groups.jobs import obstacle
 from taskmill.engine.undo import owed
 from taskmill.engine.undo import rules as undos
 from taskmill.model.base import Status
-from taskmill.model.jobs import JobRow
 from taskmill.model.limits import LimitId
 from taskmill.model.places import InChunk
 from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
@@ -46,7 +45,7 @@ class Presenter:
         self._job = cache(lambda ref: jobs.by_ref(stack, ref))
         self._is_paused = cache(lambda ref: jobs.flags_of(stack, ref).is_paused)
         self._step = cache(lambda id: tasks.get(stack, id))
-        self._undo_job = cache(self._find_undo_job)
+        self._undo_job = cache(lambda ref: views.undo_job(stack, self._job(ref)))
         self._undo_steps = cache(self._page_of_steps)
         self._undo_items = cache(
             lambda id, at: items.page(stack, cast(GroupRun, self._step(id)), at)
@@ -170,12 +169,6 @@ class Presenter:
         if not isinstance(batch.batch.source, ToUndo):
             return position
         return int(segments.line(self._stack, run.job_ref, batch.segments, position)[0])
-
-    def _find_undo_job(self, job_ref: str) -> JobRow | None:
-        job = self._job(job_ref)
-        return (
-            jobs.undo_of(self._stack, job_ref) if job and job.is_undoable and job.counts else None
-        )
 
     def _page_of_steps(self, job_ref: str, first: int) -> dict[int, AnyRun]:
         return {it.ordinal: it for it in tasks.step_page(self._stack, job_ref, first, bounds.STEPS)}

@@ -3,20 +3,20 @@
 from msgspec import Raw
 
 from taskmill.api import replies, views
-from taskmill.api.web import Reply, Request, reply
+from taskmill.api.web import PAGE_BYTES, Reply, Request, reply
 from taskmill.model.base import Status
 from taskmill.model.runs import AnyRun
 from taskmill.model.states import Ended
 from taskmill.protocol import Span
 from taskmill.store.inputs import Found, Inputs
 
-from . import steps
+from . import task_pages
 from .present import Presenter
 
 OTHER_FIELDS = 300
 """The most bytes that a task takes on a page beside its values, its step's name and its error."""
 
-BLOB_READ = steps.PAGE_BYTES // 1000
+BLOB_READ = PAGE_BYTES // 1000
 """An input that takes a read of its own counts as so many bytes, which bounds a page's reads."""
 
 
@@ -34,7 +34,7 @@ def list_results(
     def weighed(task: AnyRun) -> tuple[tuple[AnyRun, Found | None], int]:
         size = OTHER_FIELDS + 6 * len(task.step.name)
         if isinstance(state := task.state, Ended) and state.error is None:
-            size += steps.shown_bytes(state.result)
+            size += task_pages.shown_bytes(state.result)
         elif error := task.error:
             size += 6 * len(error.message)
         if inputs == "none" or (inputs == "failed" and task.status is not Status.FAILURE):
@@ -43,7 +43,7 @@ def list_results(
         own = most if (most := input.size) <= views.INLINE_RESULT else 0
         return (task, input), size + (max(own, BLOB_READ) if isinstance(input.own, Span) else own)
 
-    found, cursor = steps.page_of_tasks(stack, id, status, step, limit, cursor, weighed)
+    found, cursor = task_pages.page_of_tasks(stack, id, status, step, limit, cursor, weighed)
     shown = Presenter(request).results([task for task, _ in found])
 
     def add_input(at: int) -> None:

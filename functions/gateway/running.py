@@ -7,7 +7,7 @@ import base64
 import re
 
 from taskmill.api import replies
-from taskmill.api.web import Reply, Request, match_cursor, reply
+from taskmill.api.web import BAD_CURSOR, Reply, Request, match_cursor, reply
 from taskmill.model import namespaces
 from taskmill.model.base import Status
 from taskmill.model.jobs import JobRow
@@ -100,6 +100,6 @@ def _place(cursor: str | None) -> tuple[int, Entry | None, int]:
     shape = r"([0-9]{1,2})(?: ([0-9]{1,18}) (\S{1,300}) (\S{1,9}))?(?: \+([0-9]{1,5}))?"
     match = re.fullmatch(shape, base64.b16decode(digits[0]).decode())
     if match is None or int(match[1]) >= len(keys.RUNNING):
-        raise Invalid("cursor: pass the one from the last page of this list, unchanged.")
+        raise Invalid(BAD_CURSOR)
     after = Entry(Key(match[3], match[4]), int(match[2])) if match[2] else None
     return int(match[1]), after, int(match[5] or 0)

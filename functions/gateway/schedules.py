@@ -4,16 +4,16 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from taskmill.api import replies, tags, views
+from taskmill.api import replies, saved_views, tags
 from taskmill.api.web import Reply, Request, reply
+from taskmill.engine.schedules import rules
 from taskmill.engine.work import wake
 from taskmill.model import namespaces
 from taskmill.model.events import Look
 from taskmill.model.jobs import CANCELLED, JobRow
 from taskmill.model.schedules import Schedule
 from taskmill.stack import Stack
-from taskmill.store import keys, records
-from taskmill.store import schedules as schedule_store
+from taskmill.store import keys, records, schedules
 from taskmill.values import times
 
 from . import named
@@ -29,7 +29,7 @@ def list_all(
 ) -> Reply:
     only = namespaces.chosen(request.namespace, namespace)
     start = request.stack.clock.now() if start is None else start
-    found = schedule_store.listed(request.stack, only, named.start_of(cursor))
+    found = schedules.listed(request.stack, only, named.start_of(cursor))
     shown, resume = named.page(
         request.stack, found, lambda it: _show(request.stack, it, start, count), limit
     )
@@ -37,39 +37,37 @@ def list_all(
 
 
 def get(request: Request, name: str, namespace: str | None, start: int | None, count: int) -> Reply:
-    schedule = schedule_store.named(request.stack, request.namespace, namespace, name)
+    schedule = schedules.named(request.stack, request.namespace, namespace, name)
     start = request.stack.clock.now() if start is None else start
     shown = _show(request.stack, schedule, start, count)
     return tags.tagged(shown, shown.etag)
 
 
 def delete(request: Request, name: str, namespace: str | None) -> Reply:
-    remove(request.stack, schedule_store.named(request.stack, request.namespace, namespace, name))
+    remove(request.stack, schedules.named(request.stack, request.namespace, namespace, name))
     return Reply(204, {})
 
 
 def remove(stack: Stack, schedule: Schedule) -> None:
     """Its waiting jobs are cancelled first, so that a request which dies can be sent again."""
-    from taskmill.engine.schedules.rules import withdraw
-
-    why, at = (
-        replace(CANCELLED, message="Its schedule was deleted before its turn."),
-        stack.moment(),
-    )
-    ids = sorted(schedule_store.waiting(stack, schedule))
+    why = replace(CANCELLED, message="Its schedule was deleted before its turn.")
+    at = stack.moment()
+    ids = sorted(schedules.waiting(stack, schedule))
     waiting = records.get_many(stack, JobRow, [keys.job(id) for id in ids])
     stopped = stack.each(
-        lambda job: records.change(stack, job, lambda it: withdraw(it, why, at)), waiting
+        lambda job: records.change(stack, job, lambda it: rules.withdraw(it, why, at)), waiting
     )
     stack.rows.delete(keys.of(schedule))
     wake.now(stack, [Look(keys.of(job)) for job in stopped if job])
 
 
 def _show(stack: Stack, schedule: Schedule, start: int, count: int) -> replies.Schedule:
+    # Imported late: it needs pydantic, and deleting a schedule does not.
     from taskmill.engine.plans import saved
-    from taskmill.engine.schedules import rules as schedules
 
-    runs = islice(schedules.runs(schedule.cron, schedule.timezone, start), count)
-    shown = views.of_schedule(stack, schedule, saved.warnings(stack, schedule, schedule.namespace))
+    runs = islice(rules.runs(schedule.cron, schedule.timezone, start), count)
+    shown = saved_views.of_schedule(
+        stack, schedule, saved.warnings(stack, schedule, schedule.namespace)
+    )
     shown["next_runs"] = [times.show(at, "seconds") for at in runs]
     return shown

@@ -34,15 +34,13 @@ def get(request: Request) -> Reply:
         keys.READY + keys.RUNNING,
     )
     oldest = min((entry.at for head in heads for entry in head), default=None)
+    is_stalled = "stall" in recent or (oldest or now) <= since
     return reply(
         replies.Health(
             version=__version__,
             scope=request.scope,
             namespace=request.namespace,
-            healthy=do_ticks_run
-            and not denied
-            and "stall" not in recent
-            and (oldest or now) > since,
+            healthy=do_ticks_run and not denied and not is_stalled,
             # AWS's denial can name another namespace's blob or function.
             denied=denied if request.namespace is None else None,
             tick_seconds=stack.settings.tick_seconds,

@@ -7,7 +7,7 @@ import hashlib
 from typing import Any
 
 from taskmill import bounds
-from taskmill.api.routes import AWS_JSON
+from taskmill.api.routes.route import AWS_JSON
 from taskmill.api.web import Reply, Request, reply
 from taskmill.engine.machines import tokens
 from taskmill.engine.work import wake

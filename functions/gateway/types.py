@@ -43,6 +43,7 @@ def _tagged(type: Type) -> Reply:
 def configure(
     stack: Stack, name: str, value: Any, by: str | None = None, tags: Collection[str] | None = None
 ) -> Type:
+    # Imported late: reads, which are most requests, do not need pydantic.
     from taskmill import documents
     from taskmill.documents.others import TypeChangeDocument
 

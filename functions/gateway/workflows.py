@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from taskmill.api import replies, workflow_views
+from taskmill.api import replies, saved_views, tags
 from taskmill.api.web import Reply, Request, reply
 from taskmill.engine.workflows import versions
 from taskmill.model import namespaces
@@ -22,7 +22,8 @@ def list_all(request: Request, namespace: str | None, limit: int, cursor: str | 
 
 
 def get(request: Request, name: str, namespace: str | None) -> Reply:
-    return workflow_views.tagged(_show(request.stack, *_named(request, name, namespace)))
+    shown = _show(request.stack, *_named(request, name, namespace))
+    return tags.tagged(shown, shown.version)
 
 
 def delete(request: Request, name: str, namespace: str | None) -> Reply:
@@ -44,4 +45,4 @@ def _show(stack: Stack, row: Workflow, version: Version | None) -> replies.Workf
     from taskmill.engine.plans import saved
 
     assert version is not None
-    return workflow_views.of_version(row, version, saved.warnings(stack, version, row.namespace))
+    return saved_views.of_version(row, version, saved.warnings(stack, version, row.namespace))

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from taskmill import bounds, documents
-from taskmill.api import replies, views
+from taskmill.api import replies, saved_views
 from taskmill.api import tags as etags
 from taskmill.api.web import Reply, Request
 from taskmill.documents.others import ScheduleChangesDocument, ScheduleDocument
@@ -32,7 +32,7 @@ READ_ONLY = replies.Schedule.declared.keys() - ScheduleDocument.model_fields.key
 def put(request: Request, name: str, namespace: str | None, tags: list[str] | None) -> Reply:
     namespace = namespaces.chosen(request.namespace, namespace)
     schedule = save(request.stack, name, request.json(), namespace, request.author(), tags)
-    shown = views.of_schedule(request.stack, schedule)
+    shown = saved_views.of_schedule(request.stack, schedule)
     return etags.tagged(shown, shown.etag)
 
 
@@ -40,7 +40,7 @@ def patch(request: Request, name: str, namespace: str | None, tags: list[str] | 
     schedule = schedule_store.named(request.stack, request.namespace, namespace, name)
     changed = change(request.stack, schedule, request.json(), request.author(), tags)
     warnings = saved.warnings(request.stack, changed, changed.namespace)
-    shown = views.of_schedule(request.stack, changed, warnings)
+    shown = saved_views.of_schedule(request.stack, changed, warnings)
     return etags.tagged(shown, shown.etag)
 
 

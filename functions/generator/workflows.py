@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from taskmill import bounds, documents
-from taskmill.api import replies, workflow_views
+from taskmill.api import replies, saved_views
 from taskmill.api import tags as etags
 from taskmill.api.web import Reply, Request
 from taskmill.documents.others import WorkflowDocument
@@ -27,7 +27,7 @@ def put(request: Request, name: str, namespace: str | None, tags: list[str] | No
     namespace = namespaces.chosen(request.namespace, namespace)
     row = save(request.stack, name, request.json(), namespace, request.author(), tags)
     assert row.latest is not None
-    return workflow_views.tagged(workflow_views.of_version(row, row.latest, []))
+    return etags.tagged(saved_views.of_version(row, row.latest, []), row.latest.number)
 
 
 def save(

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from taskmill.client import NotFound, trees
+from taskmill.client import NotFound, reading, trees
 
 LONG = "é" * 300
 LARGE = "x" * 300_000
@@ -83,5 +83,5 @@ def test_children_are_read_side_by_side_and_come_in_order(client, monkeypatch):
         return send(*request)
 
     monkeypatch.setattr(client._transport, "send", send_together)
-    found = [(trees.place(*it), it[-1].result) for it in trees.walk(client, iter(tasks))]
+    found = [(reading.place(*it), it[-1].result) for it in trees.walk(client, iter(tasks))]
     assert found[1::2] == [(f"outer[{n}]/inner", n) for n in range(16)]

@@ -1,4 +1,4 @@
-"""Bounds that keep a handler's side, and each of the core's records, small enough to follow."""
+"""Bounds that keep a handler's side, each record and each file small enough to follow."""
 
 import importlib
 import json
@@ -14,6 +14,8 @@ from taskmill import model, ports, protocol
 
 MOST_MODULES = 30
 MOST_FIELDS = 30
+MOST_LINES = 400
+ROOT = Path(__file__).parents[2]
 
 ENVELOPE = protocol.Envelope(
     protocol=protocol.VERSION,
@@ -73,3 +75,11 @@ def test_no_record_has_too_many_fields():
     }
     assert "taskmill.model.runs.TaskRun" in sizes
     assert {name: size for name, size in sizes.items() if size > MOST_FIELDS} == {}
+
+
+def test_no_source_file_is_too_long():
+    files = [*ROOT.glob("src/**/*.py"), *ROOT.glob("functions/**/*.py")]
+    lengths = {str(it.relative_to(ROOT)): it.read_bytes().count(b"\n") for it in files}
+    # It is the whole contract with handlers, and each part of it would be one more to load.
+    assert lengths.pop("src/taskmill/protocol.py") <= MOST_LINES + 50
+    assert {name: length for name, length in lengths.items() if length > MOST_LINES} == {}

@@ -5,7 +5,7 @@ import re
 from taskmill import bounds
 from taskmill.api.parameters import Parameter
 from taskmill.api.replies import ProblemDetails
-from taskmill.api.routes import Returns, Route
+from taskmill.api.routes.route import Returns, Route
 from taskmill.api.view import ref
 
 from .schemas import Json, of_type

@@ -4,7 +4,7 @@ for the job or the task in its path. A list must still filter what it finds.
 
 from collections.abc import Mapping
 
-from taskmill.api.routes import JOB, TASK, Route
+from taskmill.api.routes.route import JOB, TASK, Route
 from taskmill.model.runs import TaskId
 from taskmill.problems import Forbidden, NotFound, quoted
 from taskmill.stack import Stack

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from msgspec import Raw
 
-from taskmill.api import replies, tags
+from taskmill.api import replies
 from taskmill.engine.groups.jobs import obstacle
 from taskmill.engine.locks import line
 from taskmill.engine.undo.rules import end_of
@@ -14,13 +14,14 @@ from taskmill.model.history import Act
 from taskmill.model.jobs import JobRow, Planned
 from taskmill.model.places import Visit
 from taskmill.model.runs import AnyRun, TaskId, TaskRun
-from taskmill.model.schedules import Schedule
 from taskmill.model.states import Parked
 from taskmill.stack import Stack
-from taskmill.store import items, jobs, keys, mending, payloads, records, schedules, tallies, tasks
+from taskmill.store import items, jobs, keys, mending, payloads, records, tallies, tasks
 from taskmill.values import times
 
 INLINE_RESULT = 256 * 1024
+BRIEF_ROWS = 34
+"""The most rows of tallies that a list reads for each job."""
 
 
 def of_status(status: Status) -> replies.Status:
@@ -161,7 +162,7 @@ def of_job(stack: Stack, job: JobRow, base_url: str, *, brief: bool = False) -> 
         history=of_history(_acts(job, retry)),
         steps=job.outline.steps,
         counts=of_counts(
-            job.outline.total, _progress(stack, job, 34 if brief else tallies.READ_ROWS)
+            job.outline.total, _progress(stack, job, BRIEF_ROWS if brief else tallies.READ_ROWS)
         ),
         parent=replies.Parent(job_id=_id(parent.job_ref), task_id=str(parent)) if parent else None,
         error=of_error(job.error),
@@ -207,8 +208,13 @@ def only_task(stack: Stack, job: JobRow) -> AnyRun | None:
     return tasks.get(stack, TaskId(job.ref, 0))
 
 
+def undo_job(stack: Stack, job: JobRow | None) -> JobRow | None:
+    """Only a job with undos whose own steps have all ended can have one, so others cost no read."""
+    return jobs.undo_of(stack, job.ref) if job and job.is_undoable and job.counts else None
+
+
 def _undo_of(stack: Stack, job: JobRow) -> replies.JobUndo | None:
-    undo = jobs.undo_of(stack, job.ref) if job.is_undoable and job.counts else None
+    undo = undo_job(stack, job)
     if job.retry.unfinished_undo:
         repeats = jobs.undo_and_repeats(stack, job.retry.unfinished_undo)
         undo = next((it for it in repeats if it.tree.parent == job.ref), None)
@@ -220,32 +226,3 @@ def _undo_of(stack: Stack, job: JobRow) -> replies.JobUndo | None:
 
 def _id(job_ref: str) -> str:
     return job_ref.partition("-")[0]
-
-
-def of_schedule(stack: Stack, schedule: Schedule, warnings: Iterable[str] = ()) -> replies.Schedule:
-    # Imported late: only the routes of schedules need cronsim.
-    from taskmill.engine.schedules import cron_advice
-
-    return replies.Schedule(
-        name=schedule.name,
-        namespace=schedule.namespace,
-        cron=schedule.cron,
-        timezone=schedule.timezone,
-        job=Raw(schedule.job),
-        overlap=schedule.overlap,
-        misfire=schedule.misfire,
-        paused=schedule.paused,
-        next_run_at=times.show(schedule.next_at, "seconds"),
-        last_run_at=times.show(schedule.last_run_at, "seconds"),
-        last_job_id=schedule.last_job_id,
-        last_error=schedule.last_error,
-        waiting_runs=len(schedules.waiting(stack, schedule)),
-        skipped=sum(it.count for it in schedule.skipped.values()),
-        skips=[
-            replies.Skips(reason=reason, count=it.count, last_at=times.show(it.last_at, "seconds"))
-            for reason, it in sorted(schedule.skipped.items(), key=lambda it: -it[1].last_at)
-        ],
-        etag=tags.of_schedule(schedule),
-        history=of_history(schedule.history),
-        warnings=[*cron_advice.warnings(schedule.cron), *warnings],
-    )

@@ -13,7 +13,8 @@ import msgspec
 from taskmill import bounds, runtime
 from taskmill.api import access, replies
 from taskmill.api.parameters import Parameter
-from taskmill.api.routes import ROUTES, Route
+from taskmill.api.routes import ROUTES
+from taskmill.api.routes.route import Route
 from taskmill.model.api_keys import SCOPES, Scope
 from taskmill.model.history import Author
 from taskmill.model.machines import TOKEN_PREFIX
@@ -21,6 +22,11 @@ from taskmill.ports import Denied, Unavailable
 from taskmill.problems import Forbidden, Invalid, Malformed, Problem, TooLarge, nearest, quoted
 from taskmill.stack import Stack
 from taskmill.values import jsontext
+
+PAGE_BYTES = 3 * bounds.MB
+"""Lambda's replies end at 6 MB, and a large one goes as base64."""
+
+BAD_CURSOR = "cursor: pass the one from the last page of this list, unchanged."
 
 _TOKEN_SIGNATURE = re.compile(
     rb"(%s[a-z0-9-]+\.0\.)[a-z2-7]{26}" % re.escape(TOKEN_PREFIX).encode()
@@ -124,7 +130,7 @@ def match_cursor(cursor: str | None, shape: str) -> re.Match[str] | None:
     if cursor is None:
         return None
     if (match := re.fullmatch(shape, cursor, re.ASCII)) is None:
-        raise Invalid("cursor: pass the one from the last page of this list, unchanged.")
+        raise Invalid(BAD_CURSOR)
     return match
 
 

@@ -8,7 +8,12 @@ import click
 
 from taskmill.cli import filters, progress, summary, terminal
 from taskmill.cli.jobs import print_jobs
-from taskmill.cli.remote import complete_job, reason_option, remote, together
+from taskmill.cli.options import (
+    complete_job,
+    reason_option,
+    together,
+)
+from taskmill.cli.remote import remote
 from taskmill.client import ApiError, Client, Job
 
 AT_ONCE = 4
@@ -157,7 +162,8 @@ def _act(
     else:
         print_jobs(found, f"No job that matches is one to {action.verb}.")
     if found and not yes:
-        terminal.note(f"Nothing was changed. To {action.verb} {_jobs(len(found))}, add --yes.")
+        jobs = terminal.counted(len(found), "job")
+        terminal.note(f"Nothing was changed. To {action.verb} {jobs}, add --yes.")
     return None
 
 
@@ -185,10 +191,6 @@ def _act_on_all(action: Action, jobs: list[Job], as_json: bool) -> None:
     for job, reply in zip(jobs, replies, strict=True):
         if isinstance(reply, ApiError):
             terminal.note(f"Job {job.id}: {reply.detail}")
-    terminal.note(f"{action.done} {len(done):,} of {_jobs(len(jobs))}.")
+    terminal.note(f"{action.done} {len(done):,} of {terminal.counted(len(jobs), 'job')}.")
     if len(done) < len(jobs):
         raise click.exceptions.Exit(1)
-
-
-def _jobs(count: int) -> str:
-    return f"{count:,} job{'s' * (count != 1)}"

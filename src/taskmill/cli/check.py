@@ -11,7 +11,10 @@ from taskmill.cli import machines, terminal, workflows
 from taskmill.cli.compose import schema_finder
 from taskmill.cli.files import documents, unquoted
 from taskmill.cli.files.source import BadFile
-from taskmill.cli.filters import namespace_option
+from taskmill.cli.options import (
+    json_option,
+    namespace_option,
+)
 from taskmill.client import ApiError, Client, Invalid
 from taskmill.local import console, loader
 from taskmill.sdk.handler import Handler
@@ -57,7 +60,7 @@ ANY_ENDPOINT = "http://aws.invalid"
 @machines.options
 @click.option("--step", metavar="NAME", help="The step whose definition --bind is for.")
 @namespace_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@json_option
 def check(
     files: Sequence[str],
     handlers: Sequence[Path],

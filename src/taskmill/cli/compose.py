@@ -1,36 +1,24 @@
 """A job document from a file, flags and a file of items."""
 
-import codecs
 import functools
-import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import fields
 from itertools import islice
 from typing import Any
 
 import click
 
 from taskmill import bounds
-from taskmill.cli import machines, terminal, values
+from taskmill.cli import items, machines, values
 from taskmill.cli.files import documents, source, unquoted
-from taskmill.cli.files.unquoted import reads_item
-from taskmill.cli.remote import (
+from taskmill.cli.options import (
     complete_type,
     complete_workflow,
-    decimal_option,
-    delimiter_option,
     together,
 )
 from taskmill.client import Client, NotFound
-from taskmill.files import items, times
-from taskmill.files.schema import Schema
-from taskmill.files.source import Options, place
-from taskmill.model.types import Type
-from taskmill.problems import Invalid, nearest, quoted
-from taskmill.values import jsontext
-from taskmill.values.checks import ItemCheck
+from taskmill.problems import nearest, quoted
 
 JOB_OPTIONS = (
     "name",
@@ -47,15 +35,6 @@ JOB_OPTIONS = (
     "namespace",
 )
 """Those of `JobOptionsDocument`, which is too slow to import for every submission."""
-LINE = click.IntRange(1, 10_000_000)
-
-
-def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
-    try:
-        "text".encode(name)
-    except (LookupError, ValueError):
-        raise click.BadParameter("give one such as utf-8, utf-16 or cp1252.") from None
-    return codecs.lookup(name).name
 
 
 # A command passes the values of these to `compose`.
@@ -88,48 +67,7 @@ job_options = together(
         metavar="OPTION=VALUE",
         help="Any job or step option, such as priority=9 or max_attempts=5. Repeatable.",
     ),
-    click.option(
-        "--format",
-        type=click.Choice(["csv", "xlsx", "jsonl", "json", "lines"], case_sensitive=False),
-        help="Of the items, if their file's name does not say.",
-    ),
-    click.option(
-        "--encoding", default="utf-8", callback=_encoding, help="Of the items, if not UTF-8."
-    ),
-    click.option(
-        "--rename",
-        multiple=True,
-        metavar="COLUMN=FIELD",
-        callback=lambda _, __, pairs: dict(map(values.pair, pairs)),
-        help="Give a column or key of the items the name of a field. Repeatable.",
-    ),
-    click.option(
-        "--allow-extra", is_flag=True, help="No column or key is meant for a field of another name."
-    ),
-    click.option("--sheet", metavar="NAME", help="The workbook's sheet that has the items."),
-    delimiter_option,
-    click.option("--header-line", type=LINE, metavar="N", help="Tables: the header's line."),
-    click.option("--first-line", type=LINE, metavar="N", help="Tables: the first item's line."),
-    click.option("--last-line", type=LINE, metavar="N", help="Tables: ignore what follows."),
-    click.option("--columns", metavar="A,B,...", help="Tables: the names, if there is no header."),
-    click.option("--ragged", is_flag=True, help="Tables: pad short rows, and drop unnamed cells."),
-    click.option(
-        "--totals",
-        type=click.Choice(["drop", "keep"]),
-        help="Tables: what to do with rows that seem to add up others.",
-    ),
-    decimal_option,
-    click.option(
-        "--date-order",
-        type=click.Choice(times.ORDERS, case_sensitive=False),
-        help="Tables: the order of day, month and year in a date.",
-    ),
-    click.option(
-        "--verbatim",
-        multiple=True,
-        metavar="FIELD",
-        help="Send this field's text as it is, for the handler to read. Repeatable.",
-    ),
+    items.options,
 )
 
 
@@ -170,12 +108,12 @@ def compose(
             step["input"] = values.json_value("--input", flags["input"], documents.as_spelt)
     schemas = schema_finder(client, namespace or job.get("namespace"))
     unquoted.settle_job(job, schemas)
-    if (flags["items"] or "").startswith("s3://"):
+    if (path := flags["items"]) is not None and path.startswith("s3://"):
         step.pop("items", None)
-        step["items_s3"] = _in_s3(flags)
-    elif flags["items"] is not None:
+        step["items_s3"] = items.in_s3(flags)
+    elif path is not None:
         step.pop("items_s3", None)
-        found = _items(client, step, flags, schemas)
+        found = items.read(flags, step, *_type_of(client, step, schemas))
         step["items"] = found if lazily else list(islice(found, bounds.MEMBERS + 1))
     return job
 
@@ -222,54 +160,16 @@ def _step(job: dict[str, Any], name: str | None) -> dict[str, Any]:
     return step
 
 
-def _in_s3(flags: dict[str, Any]) -> Any:
-    given = {it.name: flags[it.name] for it in fields(Options) if flags[it.name]}
-    options = {name: it for name, it in given.items() if it != getattr(Options(), name)}
-    return {"url": flags["items"]} | options if options else flags["items"]
-
-
-def _items(
-    client: Client, step: dict[str, Any], flags: dict[str, Any], schemas: Callable[..., Any]
-) -> Iterator[Any]:
-    path = flags["items"]
-    options = Options(**{field.name: flags[field.name] for field in fields(Options)})
-    if not isinstance(
-        name := step.get("type", "" if step.keys() & {"steps", "machine", "workflow"} else None),
-        str,
-    ):
+def _type_of(client: Client, step: dict[str, Any], schemas: Callable[..., Any]) -> tuple[str, Any]:
+    """The name of what the step runs, for messages, and its input schema if it has one."""
+    name = step.get("type", "" if step.keys() & {"steps", "machine", "workflow"} else None)
+    if not isinstance(name, str):
         raise click.UsageError("Say which type the items are for, with --type.")
-    # With item_at or $item, the type's schema is not that of an item.
-    is_input = not (step.get("item_at") or reads_item(step))
-    schema = None
-    if is_input:
-        schema = client.type(name).input_schema if name else schemas(step)
-    if schema is not None and not name:
+    if not items.are_inputs(step):
+        return name, None
+    if name:
+        # An unknown type raises here, before a long file is read.
+        return name, client.type(name).input_schema
+    if (schema := schemas(step)) is not None:
         name = step["workflow"] if "@" in step["workflow"] else f"{step['workflow']}@latest"
-    is_merged = isinstance(step.get("input"), dict) and is_input and step.get("item_at") is None
-    shared = step["input"] if is_merged else None
-    references = None if reads_item(step) else step.get("input_from")
-    # A reference fills the field that its pointer starts with.
-    filled = (
-        [it.split("/")[1] for it in references if "/" in it] if isinstance(references, dict) else []
-    )
-    item_at = step.get("item_at")
-    wanted = Schema(schema, {*(shared or ()), *filled}, item_at if isinstance(item_at, str) else "")
-    # With input_from, an item is not whole until the steps before it have run.
-    judged = schema is not None and not step.get("input_from")
-    type = Type(name=name, input_schema=json.dumps(schema) if judged else None)
-
-    def checked() -> Iterator[Any]:
-        # The stack checks items too, but only after the upload, and cannot name the file's line.
-        check, line = ItemCheck(type, jsontext.dump(shared), None), None
-        with source.opened(path) as stream:
-            for line, item in items.read(stream, path, options, wanted, terminal.note):
-                try:
-                    check(jsontext.dump(item), item)
-                except Invalid as error:
-                    raise source.BadFile(path, line, f"{error}.") from None
-                yield item
-        if line is None:
-            # A failed export can leave an empty file, and the job would succeed with nothing done.
-            terminal.note(f"{place(path, None)} has no items, so the batch is empty.")
-
-    return checked()
+    return name, schema

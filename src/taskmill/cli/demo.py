@@ -11,6 +11,7 @@ from urllib.parse import quote_from_bytes, unquote
 import click
 
 import taskmill.demo
+from taskmill.cli import terminal
 from taskmill.client import Client, Job
 from taskmill.local.dev import Options, running
 from taskmill.local.protocol import DevError
@@ -71,7 +72,9 @@ def _count(client: Client, files: Sequence[Path]) -> Any:
             "merge": {"type": "merge-counts", "after": ["count"]},
         }
     )
-    click.echo(f"Counting {_some(len(files), 'file')}: a batch of {tasks:,}, then a merge.")
+    click.echo(
+        f"Counting {terminal.counted(len(files), 'file')}: a batch of {tasks:,}, then a merge."
+    )
     click.echo(f"The handler of {safe(files[doomed].name)} will be killed on purpose.\n")
     job = _watch(client, job, tasks + 1)
     if job.status != "SUCCESS":
@@ -103,19 +106,18 @@ def _watch(client: Client, job: Job, total: int) -> Job:
 def _print_words(merged: Any, files: int, root: Path) -> None:
     skipped = sorted(merged["skipped"].items())
     if skipped:
-        click.echo(f"\nSkipped {_some(len(skipped), 'file')}:")
+        click.echo(f"\nSkipped {terminal.counted(len(skipped), 'file')}:")
         for name, cause in skipped[:MOST_SKIPS_SHOWN]:
             click.echo(f"  {safe(os.path.relpath(unquote(name), root))}: {cause}")
         if skipped[MOST_SKIPS_SHOWN:]:
             click.echo(f"  and {len(skipped) - MOST_SKIPS_SHOWN:,} more")
     if not (top := merged["top"]):
         raise click.ClickException(f"No text file in {root} has a word in it.")
-    words, counted = _some(merged["words"], "word"), _some(files - len(skipped), "file")
+    words, counted = (
+        terminal.counted(merged["words"], "word"),
+        terminal.counted(files - len(skipped), "file"),
+    )
     click.echo(f"\n{words} in {counted}. The most frequent:")
     width = min(max(len(word) for word, _ in top), 30)
     for word, count in top:
         click.echo(f"  {safe(word):<{width}}  {count:>{len(str(top[0][1]))}}")
-
-
-def _some(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -3,7 +3,9 @@
 import click
 
 from taskmill.cli import terminal, values
-from taskmill.cli.filters import namespace_option
+from taskmill.cli.options import (
+    namespace_option,
+)
 from taskmill.cli.remote import remote
 from taskmill.client import Client
 from taskmill.problems import quoted

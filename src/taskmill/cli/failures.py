@@ -9,7 +9,11 @@ from typing import Any
 import click
 
 from taskmill.cli import filters, summary, terminal
-from taskmill.cli.remote import complete_type, remote
+from taskmill.cli.options import (
+    namespace_option,
+    type_option,
+)
+from taskmill.cli.remote import remote
 from taskmill.client import Client, TaskRecord
 
 _PARTICULARS = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{12,}\b|\d{4,}|\b\d{1,2}\b", re.I)
@@ -18,14 +22,14 @@ _PARTICULARS = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{12,}\b|\d{4,}|\
 
 @click.command()
 @remote
-@click.option("--type", metavar="TYPE", shell_complete=complete_type, help="Only of this type.")
+@type_option
 @click.option(
     "--since",
     metavar="TIME",
     callback=filters.checked_time,
     help=f"From then. {filters.TIME_FORMS}",
 )
-@filters.namespace_option
+@namespace_option
 @click.option("--each", is_flag=True, help="List the tasks, and do not group them.")
 @click.option(
     "--limit", type=click.IntRange(0), default=5000, metavar="N", help="Read: 5,000, or 0 for all."

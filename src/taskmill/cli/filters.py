@@ -6,19 +6,17 @@ from typing import Any
 
 import click
 
-from taskmill import bounds
-from taskmill.cli.remote import complete_type, complete_workflow, status_option, together
+from taskmill.cli.options import (
+    complete_type,
+    complete_workflow,
+    namespace_option,
+    status_option,
+    together,
+)
 from taskmill.values import times
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 TIME_FORMS = "An ISO 8601 time, a date (midnight UTC), or how long ago, such as 90m, 2h or 7d."
-
-
-def checked_namespace(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
-    """An empty one is refused: a script's unset variable must not mean "every namespace"."""
-    if name is not None and not re.fullmatch(bounds.NAME_PATTERN, name):
-        raise click.BadParameter('use up to 100 letters, digits, ".", "_" and "-".')
-    return name
 
 
 def checked_time(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
@@ -34,13 +32,6 @@ def checked_time(_: click.Context, __: click.Parameter, text: str | None) -> str
         raise click.BadParameter(f"{error}. Or give a date, or an age such as 2h.") from None
     return text
 
-
-namespace_option = click.option(
-    "--namespace",
-    metavar="NAME",
-    callback=checked_namespace,
-    help="In this namespace. For a key that has none.",
-)
 
 # A command passes the values of these to `keywords`.
 job_filters = together(

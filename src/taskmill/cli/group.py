@@ -20,7 +20,7 @@ COMMANDS = {
     "watch": ("jobs", "Follow a job until it ends."),
     "steps": ("jobs", "List a job's steps."),
     "tasks": ("tasks", "List a job's tasks, or all that are running."),
-    "trace": ("trace", "List the states that a job's Step Functions definition has entered."),
+    "trace": ("jobs", "List the states that a job's Step Functions definition has entered."),
     "task": ("tasks", "Show a task's input, result and attempts."),
     "results": ("results", "Export a job's results as JSON Lines, a workbook or CSV."),
     "resolve": ("tasks", "Approve, reject or finish a task that waits for an answer."),
@@ -99,6 +99,16 @@ class LazyGroup(click.Group):
             if isinstance(error, BrokenPipeError):
                 ctx.exit(PIPE_CLOSED)
             raise click.ClickException(safe(error)) from None
+
+
+class ListsByDefault(click.Group):
+    """A group that runs its `list` command when it is given no other."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(
+            ctx, ["list", *args] if bare and not ctx.resilient_parsing else args
+        )
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,13 +1,17 @@
 """The commands that list and show jobs."""
 
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import click
 
 from taskmill.cli import filters, progress, summary, terminal
-from taskmill.cli.remote import complete_job, job_argument, remote
+from taskmill.cli.options import (
+    complete_job,
+    job_argument,
+)
+from taskmill.cli.remote import remote
 from taskmill.client import Client, Job
 
 MOST_PARENTS = 5
@@ -40,9 +44,6 @@ def jobs(client: Client, parent: str | None, limit: int, as_json: bool, **flags:
 
 
 def print_jobs(listed: Iterable[Job], empty: str) -> None:
-    found = iter(listed)
-    first = list(islice(found, terminal.MEASURED_ROWS))
-    has_namespaces = any(job.get("namespace") for job in first)
     rows = (
         (
             job.id,
@@ -51,22 +52,13 @@ def print_jobs(listed: Iterable[Job], empty: str) -> None:
             summary.of_counts(job.counts) + ", paused" * bool(job.get("paused")),
             job.name,
             job.type,
-            *[job.get("namespace")] * has_namespaces,
+            job.get("namespace"),
             summary.of_labels(job),
         )
-        for job in chain(first, found)
+        for job in listed
     )
-    header = (
-        "JOB",
-        "STATUS",
-        "CREATED",
-        "TASKS",
-        "NAME",
-        "TYPE",
-        *["NAMESPACE"] * has_namespaces,
-        "LABELS",
-    )
-    terminal.print_table(header, rows, empty)
+    header = ("JOB", "STATUS", "CREATED", "TASKS", "NAME", "TYPE", "NAMESPACE", "LABELS")
+    terminal.print_table(header, rows, empty, sparse="NAMESPACE")
 
 
 @click.command()
@@ -95,7 +87,6 @@ def steps(client: Client, job_id: str, as_json: bool) -> None:
     if as_json:
         terminal.print_json_list(found)
         return
-    has_notes = any(map(summary.of_aside, found))
     rows = (
         (
             step.name,
@@ -103,10 +94,24 @@ def steps(client: Client, job_id: str, as_json: bool) -> None:
             step.status,
             summary.of_counts(step.counts),
             ", ".join(step.after[:MOST_PARENTS]) + ", …" * (len(step.after) > MOST_PARENTS),
-            *[summary.of_aside(step)] * has_notes,
+            summary.of_aside(step),
             summary.of_error(step.error),
         )
         for step in found
     )
-    header = ("STEP", "TYPE", "STATUS", "TASKS", "AFTER", *["NOTE"] * has_notes, "ERROR")
-    terminal.print_table(header, rows, "No steps.")
+    header = ("STEP", "TYPE", "STATUS", "TASKS", "AFTER", "NOTE", "ERROR")
+    terminal.print_table(header, rows, "No steps.", sparse="NOTE")
+
+
+@click.command()
+@remote
+@job_argument
+def trace(client: Client, job_id: str, as_json: bool) -> None:
+    """List the states that a job's Step Functions definition has entered, in order. Each branch
+    and iteration is a child job, with a trace of its own."""
+    states = client.trace(job_id)
+    if as_json:
+        terminal.print_json_list(states)
+    else:
+        rows = ((terminal.time(it.at), it.name, it.task_id) for it in states)
+        terminal.print_table(("ENTERED", "STATE", "TASK"), rows, "The job has entered no state.")

@@ -13,7 +13,10 @@ import click
 from taskmill.aws import deployed
 from taskmill.aws.deployed import Deployed
 from taskmill.cli import terminal
-from taskmill.cli.filters import checked_namespace
+from taskmill.cli.options import (
+    json_option,
+    namespace_with,
+)
 from taskmill.local import state
 from taskmill.local.protocol import DevError
 from taskmill.model import webhook_secrets
@@ -30,8 +33,6 @@ CACHE_SECONDS = 60
 
 NAME_LENGTH = 100
 SAM_CONFIG = Path("samconfig.toml")
-
-as_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
 class Place(NamedTuple):
@@ -128,13 +129,8 @@ def _checked_name(_context: click.Context, _option: click.Parameter, name: str) 
     show_default=True,
     help="read: look. write: also submit, cancel and retry. admin: also types and schedules.",
 )
-@click.option(
-    "--namespace",
-    metavar="NAME",
-    callback=checked_namespace,
-    help="It sees only this namespace's jobs and schedules. Without one, it sees all.",
-)
-@as_json_option
+@namespace_with("It sees only this namespace's jobs and schedules. Without one, it sees all.")
+@json_option
 def create(core: Place, name: str, scope: Scope, namespace: str | None, as_json: bool) -> None:
     """Make a key and print it, once, as lines for your shell."""
     # The secret is stored before the key is made, so a failure here leaves no unprinted key.
@@ -153,7 +149,7 @@ def create(core: Place, name: str, scope: Scope, namespace: str | None, as_json:
 
 @keys.command("list")
 @_on_stack
-@as_json_option
+@json_option
 def list_all(core: Place, as_json: bool) -> None:
     """Show each key's id, name, scope and namespace, oldest first."""
     views = [_view(key) for key in sorted(api_keys.every(core.stack), key=lambda it: it.created_at)]
@@ -187,12 +183,7 @@ def revoke(core: Place, key: str) -> None:
 
 @keys.command("webhook-secret")
 @_on_stack
-@click.option(
-    "--namespace",
-    metavar="NAME",
-    callback=checked_namespace,
-    help="That of this namespace's jobs. Without one, that of the jobs that have none.",
-)
+@namespace_with("That of this namespace's jobs. Without one, that of the jobs that have none.")
 @click.option("--rotate", is_flag=True, help="Replace it. The new one signs within a minute.")
 def webhook_secret(place: Place, namespace: str | None, rotate: bool) -> None:
     """Print the secret that signs webhooks, for their receivers."""

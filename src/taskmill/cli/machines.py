@@ -7,7 +7,9 @@ import click
 
 from taskmill.cli import values
 from taskmill.cli.files import source
-from taskmill.cli.remote import together
+from taskmill.cli.options import (
+    together,
+)
 from taskmill.problems import Invalid
 
 GROUPS = ("functions", "machines", "states")

@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 from taskmill.cli import progress, terminal
-from taskmill.cli.remote import (
+from taskmill.cli.options import (
     decimal_option,
     delimiter_option,
     job_argument,
-    remote,
     status_option,
     step_option,
 )
-from taskmill.client import Client, Invalid, TaskResult, trees
-from taskmill.client.api import Inputs
+from taskmill.cli.remote import remote
+from taskmill.client import Client, Invalid, TaskResult, reading, trees
+from taskmill.client.reading import Inputs
 from taskmill.files import export
 from taskmill.values.escapes import json_text, safe
 
@@ -121,5 +121,5 @@ def _line(trail: tuple[TaskResult, ...]) -> dict[str, Any]:
         # Asking the task for such a value fetches it.
         line = {name: task[name] for name in (it.removesuffix("_url") for it in task)}
     if len(trail) > 1:
-        line["step"] = f"{trees.place(*trail[:-1])}/{task.step}"
+        line["step"] = f"{reading.place(*trail[:-1])}/{task.step}"
     return line

@@ -8,8 +8,14 @@ import click
 
 from taskmill.cli import summary, terminal
 from taskmill.cli.compose import compose, job_options
-from taskmill.cli.filters import checked_time, namespace_option
-from taskmill.cli.remote import Command, ListsByDefault, completer, reason_option, remote
+from taskmill.cli.filters import checked_time
+from taskmill.cli.group import ListsByDefault
+from taskmill.cli.options import (
+    completer,
+    namespace_option,
+    reason_option,
+)
+from taskmill.cli.remote import Command, remote
 from taskmill.client import Client, NotFound, Schedule
 from taskmill.client.transport import encode
 from taskmill.model.schedules import SETTINGS
@@ -45,11 +51,10 @@ def list_all(client: Client, namespace: str | None, as_json: bool) -> None:
     if as_json:
         terminal.print_json_list(found)
         return
-    has_namespaces = any(it.namespace for it in found)
     rows = (
         (
             it.name,
-            *[it.namespace] * has_namespaces,
+            it.namespace,
             it.cron,
             it.timezone,
             "paused" if it.paused else it.next_run_at,
@@ -59,9 +64,9 @@ def list_all(client: Client, namespace: str | None, as_json: bool) -> None:
         )
         for it in found
     )
-    header = ["SCHEDULE", *["NAMESPACE"] * has_namespaces, "CRON", "ZONE", "NEXT RUN"]
-    header += ["LAST JOB", "SKIPPED", "ERROR"]
-    terminal.print_table(header, rows, "No schedules. To add one: taskmill schedules set --help")
+    header = ["SCHEDULE", "NAMESPACE", "CRON", "ZONE", "NEXT RUN", "LAST JOB", "SKIPPED", "ERROR"]
+    empty = "No schedules. To add one: taskmill schedules set --help"
+    terminal.print_table(header, rows, empty, sparse="NAMESPACE")
     summary.print_warnings(found)
 
 

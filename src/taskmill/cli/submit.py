@@ -6,7 +6,9 @@ import click
 
 from taskmill.cli import progress, terminal
 from taskmill.cli.compose import compose, job_options
-from taskmill.cli.filters import namespace_option
+from taskmill.cli.options import (
+    namespace_option,
+)
 from taskmill.cli.remote import remote
 from taskmill.client import Client
 

@@ -7,7 +7,17 @@ import click
 
 from taskmill.api.replies import Act
 from taskmill.cli import terminal
-from taskmill.client import Client, Counts, Error, Job, Schedule, Step, TaskRecord, Workflow, trees
+from taskmill.client import (
+    Client,
+    Counts,
+    Error,
+    Job,
+    Schedule,
+    Step,
+    TaskRecord,
+    Workflow,
+    reading,
+)
 
 FIRST_FAILURES = 5
 
@@ -75,7 +85,7 @@ def print_tasks(tasks: Iterable[TaskRecord], empty: str) -> None:
     rows: Iterator[tuple[object, ...]] = (
         (
             task.id,
-            trees.place(task),
+            reading.place(task),
             of_type(task),
             task.status,
             task.attempt,
@@ -119,7 +129,7 @@ def print_job(client: Client, job: Job, as_json: bool) -> None:
         result = terminal.brief(job.result, 2000)
     parent, undo = job.get("parent"), job.get("undo")
     failures = (
-        list(islice(trees.failures(client, job), FIRST_FAILURES + 1)) if job.counts.failed else []
+        list(islice(reading.failures(client, job), FIRST_FAILURES + 1)) if job.counts.failed else []
     )
     terminal.print_fields(
         {
@@ -156,7 +166,7 @@ def print_job(client: Client, job: Job, as_json: bool) -> None:
         print_history(history)
     for trail in failures[:FIRST_FAILURES]:
         click.echo()
-        place = f"{trees.place(*trail)}, task {trail[-1].id}"
+        place = f"{reading.place(*trail)}, task {trail[-1].id}"
         # A child that fails undoes itself, which its task in the parent does not show.
         undone = of_undo(client.job(trail[-1].job_id) if len(trail) > 1 else trail[0])
         terminal.print_fields({"failed": place, "error": of_error(trail[-1].error), "undo": undone})

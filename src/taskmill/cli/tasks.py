@@ -7,16 +7,16 @@ from itertools import islice
 import click
 
 from taskmill.cli import summary, terminal, values
-from taskmill.cli.filters import namespace_option
-from taskmill.cli.remote import (
+from taskmill.cli.options import (
     complete_job,
-    complete_type,
+    namespace_option,
     reason_option,
-    remote,
     status_option,
     step_option,
+    type_option,
 )
-from taskmill.client import Client, trees
+from taskmill.cli.remote import remote
+from taskmill.client import Client, reading, trees
 from taskmill.model.runs import TaskId
 from taskmill.values.escapes import safe
 
@@ -32,7 +32,7 @@ id_argument = click.argument("id", metavar="TASK_ID|JOB_ID", shell_complete=comp
 @click.argument("job_id", required=False, shell_complete=complete_job)
 @status_option
 @step_option
-@click.option("--type", metavar="TYPE", shell_complete=complete_type, help="Only of this type.")
+@type_option
 @namespace_option
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="At most so many.")
 def tasks(
@@ -88,7 +88,7 @@ def task(client: Client, id: str, step: str | None, as_json: bool) -> None:
             "not before": None if found.done else terminal.time(found.not_before),
             "deadline": None if found.done else terminal.time(found.deadline_at),
             "job": found.job_id,
-            "step": trees.place(found),
+            "step": reading.place(found),
             "type": summary.of_type(found),
             "child": found.get("child_id"),
             "passed over": found.get("passed_over") or None,
@@ -170,13 +170,13 @@ def resolve(
         summary.print_tasks([answered], "")
 
 
-def _waiting(client: Client, job_id: str, step: str | None) -> list[trees.Trail]:
+def _waiting(client: Client, job_id: str, step: str | None) -> list[reading.Trail]:
     """Those that wait for a callback, at any depth. In a job that was just submitted, none does
     yet."""
     until = time.monotonic() + START_SECONDS
     for job in client.watch(job_id, every=0.5):
         waiting = trees.deferred(client, job)
-        wanted = (it for it in waiting if step in (None, trees.place(*it), *(t.step for t in it)))
+        wanted = (it for it in waiting if step in (None, reading.place(*it), *(t.step for t in it)))
         if (found := list(islice(wanted, CHOICES))) or time.monotonic() > until:
             break
     if not found and step is not None:
@@ -185,9 +185,9 @@ def _waiting(client: Client, job_id: str, step: str | None) -> list[trees.Trail]
     return found
 
 
-def _only(found: list[trees.Trail], none: str) -> str:
+def _only(found: list[reading.Trail], none: str) -> str:
     if len(found) == 1:
         return found[0][-1].id
-    choices = "".join(f"\n  {it[-1].id}  {safe(trees.place(*it))}" for it in found)
+    choices = "".join(f"\n  {it[-1].id}  {safe(reading.place(*it))}" for it in found)
     several = f"Name one of the job's tasks, or its step with --step:{choices}"
     raise click.ClickException(several if found else none)

@@ -4,7 +4,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import click
@@ -67,6 +67,10 @@ def brief(value: Any, most: int = 200) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def time(text: str | None) -> str | None:
     return text and re.sub(r"\.[0-9]+", "", text)
 
@@ -83,14 +87,24 @@ def print_fields(fields: Mapping[str, Any], indent: str = "") -> None:
         click.echo(f"{indent}{label}  {coloured(text) if name == 'status' else text}")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], empty: str) -> None:
-    """The first rows set the widths, so that any number can follow without being held."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], empty: str, *, sparse: str | None = None
+) -> None:
+    """The first rows set the widths, so that any number can follow without being held.
+
+    The column `sparse` is left out if none of those rows has anything in it.
+    """
+    # Imported late: it is slow to load, and scripts print no table.
     from rich.cells import cell_len, set_cell_size
 
-    texts = ([shown(value) or "-" for value in row] for row in rows)
-    if not (first := list(islice(texts, MEASURED_ROWS))):
+    later = iter(rows)
+    if not (measured := list(islice(later, MEASURED_ROWS))):
         note(empty)
         return
+    kept = [name != sparse or any(row[at] for row in measured) for at, name in enumerate(header)]
+    header = list(compress(header, kept))
+    texts = ([shown(it) or "-" for it in compress(row, kept)] for row in chain(measured, later))
+    first = list(islice(texts, MEASURED_ROWS))
     widths = [
         min(max(map(cell_len, column)), WIDEST_COLUMN)
         for column in zip(header, *first, strict=True)

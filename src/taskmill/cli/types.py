@@ -5,7 +5,12 @@ from typing import Any
 import click
 
 from taskmill.cli import summary, terminal, values
-from taskmill.cli.remote import ListsByDefault, complete_type, reason_option, remote
+from taskmill.cli.group import ListsByDefault
+from taskmill.cli.options import (
+    complete_type,
+    reason_option,
+)
+from taskmill.cli.remote import remote
 from taskmill.client import Client, TaskType
 from taskmill.settings import SETTINGS
 

@@ -7,8 +7,13 @@ import click
 from taskmill.cli import machines, summary, terminal, values
 from taskmill.cli.compose import schema_finder
 from taskmill.cli.files import documents, unquoted
-from taskmill.cli.filters import namespace_option
-from taskmill.cli.remote import Command, ListsByDefault, complete_workflow, reason_option, remote
+from taskmill.cli.group import ListsByDefault
+from taskmill.cli.options import (
+    complete_workflow,
+    namespace_option,
+    reason_option,
+)
+from taskmill.cli.remote import Command, remote
 from taskmill.client import Client, Workflow
 
 
@@ -31,10 +36,10 @@ def list_all(client: Client, namespace: str | None, as_json: bool) -> None:
     if as_json:
         terminal.print_json_list(found)
         return
-    has_namespaces = any(it.namespace for it in found)
-    rows = ((it.name, *[it.namespace] * has_namespaces, it.version, it.saved_at) for it in found)
-    header = ["WORKFLOW", *["NAMESPACE"] * has_namespaces, "VERSION", "SAVED"]
-    terminal.print_table(header, rows, "No workflows. To add one: taskmill workflows set --help")
+    rows = ((it.name, it.namespace, it.version, it.saved_at) for it in found)
+    header = ["WORKFLOW", "NAMESPACE", "VERSION", "SAVED"]
+    empty = "No workflows. To add one: taskmill workflows set --help"
+    terminal.print_table(header, rows, empty, sparse="NAMESPACE")
     summary.print_warnings(found)
 
 

@@ -1,20 +1,17 @@
 """The HTTP API from Python: `Client`, what it returns and what it raises."""
 
-from taskmill.client.api import Client
-from taskmill.client.documents import (
+from taskmill.api.replies import (
     Attempt,
     Counts,
     Error,
     Health,
-    Job,
     Plan,
     Schedule,
     Step,
-    TaskRecord,
-    TaskResult,
     TaskType,
     Workflow,
 )
+from taskmill.client.api import Client
 from taskmill.client.errors import (
     ApiError,
     Conflict,
@@ -24,6 +21,7 @@ from taskmill.client.errors import (
     Unauthorized,
     Unavailable,
 )
+from taskmill.client.reading import Job, TaskRecord, TaskResult
 
 __all__ = [
     "ApiError",

@@ -16,6 +16,7 @@ from urllib3 import exceptions
 
 from taskmill import bounds, values
 from taskmill.client import errors
+from taskmill.client.arguments import given
 from taskmill.values import jsontext, times
 from taskmill.version import __version__
 
@@ -93,10 +94,9 @@ class Transport:
             if len(data) > bounds.BODY_BYTES:
                 detail = f"The request has {len(data):,} bytes, and the limit is 4 MB."
                 raise errors.Invalid(detail, 413)
-        given = {name: value for name, value in (query or {}).items() if value is not None}
         url = self.url + path
-        if given:
-            url += "?" + urlencode(given, doseq=True, errors="replace")
+        if query := given(query or {}):
+            url += "?" + urlencode(query, doseq=True, errors="replace")
         reply = self._persist(method, url, headers, data, repeatable, retries, until)
         if reply.status == 307 and method == "GET" and "Location" in reply.headers:
             reply = self.signed("GET", urljoin(url, reply.headers["Location"]))

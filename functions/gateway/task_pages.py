@@ -1,0 +1,171 @@
+"""Listing a job's tasks, in the order of its steps."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+from taskmill.api import replies, views
+from taskmill.api.web import PAGE_BYTES, Reply, Request, match_cursor, reply
+from taskmill.engine.undo import rules as undos
+from taskmill.model.base import Status, status_for
+from taskmill.model.jobs import JobRow, Planned
+from taskmill.model.runs import AnyRun, GroupRun
+from taskmill.protocol import Payload
+from taskmill.stack import SECOND, Stack
+from taskmill.store import items, jobs, keys, payloads, tasks
+
+from .present import Presenter
+
+T = TypeVar("T")
+
+MOST_SCANNED = 10_000
+"""Rows that one request passes over, looking for those that match its filter."""
+
+PAGE_SECONDS = 10
+"""A page ends after this long, well before API Gateway would give up on it."""
+
+Position = tuple[int, int]
+"""A step's ordinal, and an index in its batch."""
+
+
+class Met(NamedTuple):
+    position: Position
+    task: AnyRun | None
+    """None for what is passed over."""
+    weight: int = 1
+    """How many rows were read for it."""
+
+
+class NotSplitYet(Exception):
+    """A step has no row yet. The page ends at its position, which is the argument."""
+
+
+def list_tasks(
+    request: Request,
+    id: str,
+    status: Status | None,
+    step: str | None,
+    kept: bool | None,
+    limit: int,
+    cursor: str | None,
+) -> Reply:
+    def weighed(task: AnyRun) -> tuple[AnyRun, int]:
+        return task, shown_bytes(task.result) + overhead(task)
+
+    found, cursor = page_of_tasks(request.stack, id, status, step, limit, cursor, weighed, kept)
+    return reply(replies.TaskPage(tasks=Presenter(request).tasks(found), cursor=cursor))
+
+
+def page_of_tasks(
+    stack: Stack,
+    id: str,
+    status: Status | None,
+    step: str | None,
+    limit: int,
+    cursor: str | None,
+    weighed: Callable[[AnyRun], tuple[T, int]],
+    kept: bool | None = None,
+) -> tuple[list[T], str | None]:
+    """With the next cursor. `weighed` gives what to keep of a task, and its bytes on the page."""
+    first = match_cursor(cursor, r"([0-9]{1,5})\.([0-9]{1,8})")
+    job = jobs.named(stack, id)
+    start = (int(first[1]), int(first[2])) if first else (0, 0)
+    found: list[T] = []
+    room, resume, scanned = PAGE_BYTES, None, 0
+    for_undo, now = room_for_undo(views.undo_job(stack, job)), stack.clock.now
+    until = now() + PAGE_SECONDS * SECOND
+    try:
+        for position, task, weight in _tasks(stack, job, start, step, status, limit):
+            is_full = len(found) == limit or room < 0 or scanned >= MOST_SCANNED
+            if is_full or (found and now() > until):
+                resume = position
+                break
+            scanned += weight
+            if task is not None and status in (None, task.status) and kept in (None, task.is_kept):
+                entry, size = weighed(task)
+                found.append(entry)
+                room -= size + for_undo
+    except NotSplitYet as gap:
+        resume = gap.args[0]
+    return found, resume and f"{resume[0]}.{resume[1]}"
+
+
+def shown_bytes(result: Payload | None) -> int:
+    return size if (size := payloads.size(result)) <= views.INLINE_RESULT else 0
+
+
+def overhead(step: AnyRun) -> int:
+    """The most that a task's other fields take, at six bytes for an escaped character."""
+    message = error.message if (error := step.error) else ""
+    return 600 + 6 * (len(step.step.name) + len(step.concurrency_key or "") + len(message))
+
+
+def room_for_undo(undo_job: JobRow | None) -> int:
+    """The most that the error of a task's undo takes. It is read only once the page is chosen."""
+    return 0 if undo_job is None or undos.end_of(undo_job)[0] is Status.SUCCESS else 7500
+
+
+def steps_from(stack: Stack, job: JobRow, first: int) -> Iterator[AnyRun]:
+    while first < job.outline.steps:
+        end = min(first - first % keys.PAGE + keys.PAGE, job.outline.steps)
+        page = {
+            step.ordinal: step for step in tasks.step_page(stack, job.ref, first, job.outline.steps)
+        }
+        for ordinal in range(first, end):
+            if ordinal in page:
+                yield page[ordinal]
+            elif isinstance(job.phase, Planned):
+                raise NotSplitYet((ordinal, 0))
+        first = end
+
+
+def _tasks(
+    stack: Stack, job: JobRow, start: Position, name: str | None, status: Status | None, limit: int
+) -> Iterator[Met]:
+    """Every task from `start` on, but perhaps not those of another status."""
+    for step in steps_from(stack, job, start[0]):
+        if name is not None and step.step.name != name:
+            yield Met((step.ordinal, 0), None)
+            continue
+        first = start[1] if step.ordinal == start[0] else 0
+        if isinstance(step, GroupRun) and step.is_loop:
+            yield from _rounds(stack, step, first)
+        elif isinstance(step, GroupRun) and step.size is not None:
+            # If the batch itself has expired, its items that never started have failed too.
+            has_rows = step.stop is None or status_for(step.stop) is not Status.FAILURE
+            if status is Status.FAILURE and has_rows:
+                yield from _failed_items(stack, step, first)
+            else:
+                yield from _items(stack, step, first, limit)
+        else:
+            yield Met((step.ordinal, 0), step)
+        if name is not None:
+            return
+
+
+def _rounds(stack: Stack, loop: GroupRun, first: int) -> Iterator[Met]:
+    """A loop that has had no round shows as one task."""
+    while loop.size is None or first < loop.size:
+        page = items.stored_page(stack, loop.id._replace(item=first))
+        rounds = [it for index, it in page.items() if loop.size is None or index < loop.size]
+        yield from (Met((loop.ordinal, it.index or 0), it) for it in rounds)
+        if not rounds:
+            break
+        first = (rounds[-1].index or 0) + 1
+    if first == 0:
+        yield Met((loop.ordinal, 0), loop)
+
+
+def _items(stack: Stack, batch: GroupRun, first: int, wanted: int) -> Iterator[Met]:
+    """The first `wanted` are read side by side, and any others only as they are asked for."""
+    size, end = batch.size or 0, first + wanted
+    while first < size:
+        for some in items.pages(stack, batch, first, max(end, first + 1)):
+            yield from (Met((batch.ordinal, at), item) for at, item in enumerate(some, first))
+            first += len(some)
+
+
+def _failed_items(stack: Stack, batch: GroupRun, first: int) -> Iterator[Met]:
+    for reached, found in items.failed(stack, batch, first):
+        yield from (Met((batch.ordinal, item.index or 0), item, 0) for item in found)
+        if reached < (batch.size or 0):
+            yield Met((batch.ordinal, reached), None, keys.PAGE)

@@ -1,5 +1,6 @@
 """The bodies that the http type sends, and how it reads a reply's bytes."""
 
+import base64
 import json
 from urllib.parse import parse_qs
 
@@ -89,4 +90,5 @@ def test_a_charset_may_be_quoted():
 @given(st.binary(), st.text())
 def test_no_bytes_under_any_charset_fail_the_attempt(data, unknown):
     for label in (*webencodings.LABELS, unknown):
-        assert isinstance(body_of(f"text/plain; charset={label}", data), str)
+        body = body_of(f"text/plain; charset={label}", data)
+        assert isinstance(body, str) or base64.b64decode(body["base64"]) == data

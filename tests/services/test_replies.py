@@ -1,5 +1,7 @@
 """What each kind of reply means."""
 
+import base64
+
 import pytest
 
 from functions.handlers.http import reply
@@ -67,13 +69,51 @@ def test_an_unreadable_retry_after_spends_an_attempt(value):
         ("text/plain", b"true", "true"),
         ("text/csv; charset=iso-8859-1", b"\xe9\r\n", "é\r\n"),
         ("text/plain; charset=unheard-of", "é".encode(), "é"),
-        ("image/png", b"\x89PNG", "\ufffdPNG"),
+        ("text/plain", "\ufffd".encode(), "\ufffd"),
+        ("application/octet-stream", b"a,b", "a,b"),
+        ("application/octet-stream", "é".encode("utf-16"), "é"),
+        ("image/svg+xml", b"<svg/>", "<svg/>"),
+        ("image/png", b"", ""),
     ],
     ids=lambda it: ascii(it)[:30],
 )
 def test_a_body_is_json_if_it_can_be_kept_so_and_else_text(kind, body, expected):
     headers = {"content-type": kind} if kind else {}
     assert reply.result(Reply("host", 200, headers, body), ())["body"] == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("image/png", b"\x89PNG"),
+        ("image/png; charset=iso-8859-1", b"\x89PNG"),
+        ("audio/mpeg", b"\xff\xfeab"),
+        ("application/pdf", b"%PDF-1.4"),
+        ("application/octet-stream", bytes(range(256))),
+        ("application/json", b'{"name": "Andr\xe9"}'),
+        ("text/csv", b"Andr\xe9"),
+        ("text/plain; charset=utf-16le", b"a\0b"),
+        ("text/plain; charset=shift_jis", b"\x82"),
+        (None, b"\x1f\x8b\x08"),
+    ],
+    ids=lambda it: ascii(it)[:30],
+)
+def test_a_body_that_is_not_text_keeps_every_byte(kind, body):
+    headers = {"content-type": kind} if kind else {}
+    kept = reply.result(Reply("host", 200, headers, body), ["s3cret-value"])["body"]
+    assert kept == {"base64": base64.b64encode(body).decode()}
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "utf-16-le"])
+def test_base64_carries_out_no_secret(encoding):
+    body = b"\x89" + "s3cret-value".encode(encoding) + b"\xff"
+    kept = reply.result(Reply("host", 200, {}, body), ["s3cret-value"])["body"]
+    assert base64.b64decode(kept["base64"]).replace(b"\0", b"") == b"\x89[secret]\xff"
+
+
+def test_base64_carries_out_no_token_of_a_login():
+    body = b'{"access_token": "t0ken", "user": "Andr\xe9"}'
+    assert reply.result(Reply("host", 200, {}, body), ())["body"]["access_token"] == "[secret]"
 
 
 def test_shortening_an_error_leaves_no_start_of_a_secret():

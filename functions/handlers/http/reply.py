@@ -1,5 +1,6 @@
 """What a service's reply means for the task."""
 
+import base64
 import json
 import re
 from collections.abc import Collection
@@ -20,6 +21,9 @@ SHORTEST_WAIT_SECONDS = 1
 """Waiting spends no attempt, so a `Retry-After` of 0 would spin until the job expires."""
 
 TOKEN_FIELDS = ("access_token", "refresh_token", "id_token")
+
+_NEVER_TEXT = re.compile(r"(image|audio|video|font)/(?!.*\+(xml|json))|application/(pdf|g?zip)$")
+"""Some servers add a `charset` to every reply, and nearly any bytes are a text in Latin-1."""
 
 
 def check(reply: Reply, secrets: Collection[str], now_seconds: float) -> None:
@@ -52,19 +56,47 @@ def result(reply: Reply, secrets: Collection[str]) -> dict[str, Any]:
     return {
         "status": reply.status,
         "headers": hide(reply.headers, secrets),
-        "body": hide(_without_tokens(body(reply)), secrets),
+        "body": _kept_body(reply, secrets),
     }
 
 
+def _kept_body(reply: Reply, secrets: Collection[str]) -> Any:
+    """Bytes that are no text take the form that the `aws` type gives them, and takes."""
+    said = body(reply)
+    # Base64 would carry a login's tokens out unseen, so that reply stays text, whatever it loses.
+    if (without := _without_tokens(said)) != said or _is_text(reply):
+        return hide(without, secrets)
+    # Latin-1 has one character for each byte, so all but the secrets come back as they were.
+    data = hide(reply.body.decode("latin-1"), secrets).encode("latin-1")
+    return {"base64": base64.b64encode(data).decode()}
+
+
 def body(reply: Reply) -> Any:
-    """Never raises: the service has acted by now, and another attempt would ask it again."""
-    kind = reply.headers.get("content-type", "application/json").lower()
-    charset = re.search(r"""charset\s*=\s*["']?([\w.:-]+)""", kind, re.ASCII)
-    declared = webencodings.lookup(charset[1]) if charset else None
-    text, _ = webencodings.decode(reply.body, declared or webencodings.UTF8)
-    if kind.partition(";")[0].strip().endswith(("/json", "+json")):
+    """The body as JSON or as text, with U+FFFD for each byte that is neither."""
+    text = _decoded(reply, "replace")
+    if _media_type(reply).endswith(("/json", "+json")):
         with suppress(ValueError):
             return jsontext.parse(text, bounds.DEPTH)
+    return text
+
+
+def _is_text(reply: Reply) -> bool:
+    try:
+        _decoded(reply, "strict")
+    except UnicodeError:
+        return False
+    return not (reply.body and _NEVER_TEXT.match(_media_type(reply)))
+
+
+def _media_type(reply: Reply) -> str:
+    return reply.headers.get("content-type", "application/json").partition(";")[0].strip().lower()
+
+
+def _decoded(reply: Reply, errors: str) -> str:
+    kind = reply.headers.get("content-type", "").lower()
+    charset = re.search(r"""charset\s*=\s*["']?([\w.:-]+)""", kind, re.ASCII)
+    declared = webencodings.lookup(charset[1]) if charset else None
+    text: str = webencodings.decode(reply.body, declared or webencodings.UTF8, errors)[0]
     return text
 
 

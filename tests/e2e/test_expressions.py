@@ -55,7 +55,7 @@ VERDICTS = [
     (x("$exists($errors.facts)"), SKIPPED),
     (x("$errors.facts.type = 'Timeout'"), SKIPPED),
     (x("$errors.facts = null"), RAN),
-    (x("$errors.facts.typo = 1"), BAD),
+    (x("$lookup($errors.failed, 'typo') = 1"), BAD),
     (x("$exists($errors.failed) and $errors.failed.code = 'handler_error'"), RAN),
 ]
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from taskmill.documents import known_fields
 from taskmill.expressions import InvalidExpression, documents
-from taskmill.model.flow import CONTEXT, Expression
-from taskmill.problems import Invalid, nearest, quoted
+from taskmill.model.flow import Expression
+from taskmill.problems import Invalid
 
 _ONLY_IN = {"last": '"repeat" and "undo"', "item": "a batch's input_from"}
 
@@ -22,10 +23,12 @@ def checked(text: str, ordinals: Mapping[str, int], own: str | None) -> Expressi
         raise Invalid(f"{refusal}{hint}") from None
     for variable in sorted(named.variables & _ONLY_IN.keys() - {own}):
         raise Invalid(f"${variable} has a value only in {_ONLY_IN[variable]}.")
+    for variable, *names in documents.trails(text):
+        if variable == "errors":
+            known_fields.check_path("error", names[1:])
+        elif variable == "context":
+            known_fields.check_path("context", names)
     fields = documents.fields_read(text, "context")
-    for field in sorted(it for it in fields if it is not None and it not in CONTEXT):
-        hint = nearest(field, CONTEXT) or f" It has {', '.join(CONTEXT)}."
-        raise Invalid(f"$context has no field {quoted(field)}.{hint}")
     variables = named.variables - {"context"} | ({"index"} if fields & {None, "index"} else set())
     steps = tuple((name, ordinals[name]) for name in sorted(named.steps | named.errors))
     return Expression(text, steps, tuple(sorted(variables)))

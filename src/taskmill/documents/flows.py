@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from taskmill import bounds
+from taskmill.documents import known_fields
 from taskmill.documents.jobs import RepeatDocument, StepDocument, UndoDocument
 from taskmill.documents.references import ConditionDocument, ReferenceDocument
-from taskmill.model.base import Status
 from taskmill.model.flow import NO_STEP, Condition, Expression, Flow, Reference, Repeat, Undo
 from taskmill.model.steps import InS3, Place, Referenced
 from taskmill.problems import Invalid, nearest, placed, quoted
@@ -72,6 +72,9 @@ class Scope:
             raise Invalid(
                 f'{self._prefix}{field}: give "step", or "of": "input" for the graph\'s own input.'
             )
+        if document.of != "result":
+            with at(f"{self._prefix}{field}"):
+                known_fields.check_path(document.of, jsontext.tokens(document.path))
         ordinal = NO_STEP if document.step is None else self.need(document.step, field)
         return Reference(ordinal, document.step or "", document.path, document.of, default)
 
@@ -110,9 +113,10 @@ class Scope:
         if test == "expr":
             return Condition(test, self.reference(document, field))
         if test not in ("all", "any", "not"):
-            if document.of == "status" and test in ("equals", "in"):
+            if test in ("equals", "in"):
+                constants = operand if test == "in" else [operand]
                 with at(f"{self._prefix}{field}"):
-                    _check_statuses(operand if test == "in" else [operand])
+                    known_fields.check_values(document.of, document.path, constants)
             return Condition(test, self.reference(document, field), jsontext.dump(operand).decode())
         parts = [operand] if test == "not" else operand
         return Condition(test, parts=tuple(self.condition(part, field) for part in parts))
@@ -184,14 +188,6 @@ class Scope:
 
 def _in_first_round(link: Reference) -> Reference:
     return replace(link, expression=link.expression and replace(link.expression, index=0))
-
-
-def _check_statuses(given: list[Any]) -> None:
-    """A misspelt status would make the condition false for ever, and in silence."""
-    for it in given:
-        if isinstance(it, str) and it not in Status.__members__:
-            final = ", ".join(status for status in Status if status.final)
-            raise Invalid(f"{quoted(it)} is no status. A step ends as one of {final}.")
 
 
 def _check_places(input: Any, pointers: Collection[str], field: Callable[[str], str]) -> None:

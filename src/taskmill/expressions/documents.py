@@ -11,7 +11,7 @@ from taskmill.expressions.bindings import Bindings, LoaderFailed
 from taskmill.expressions.budget import Sizes
 from taskmill.expressions.errors import ExpressionFailed, InvalidExpression
 from taskmill.expressions.evaluator import Evaluator
-from taskmill.expressions.names import parsed
+from taskmill.expressions.names import Trail, parsed
 from taskmill.problems import nearest, quoted
 
 Loader = Callable[[], str | bytes]
@@ -67,6 +67,10 @@ def check(text: str, *, variables: Collection[str], steps: Collection[str]) -> N
 def fields_read(text: str, variable: str) -> set[str | None]:
     """The names that follow the variable in the expression. None stands for the whole of it."""
     return {it.member for it in parsed(text).reads if it.variable == variable}
+
+
+def trails(text: str) -> tuple[Trail, ...]:
+    return parsed(text).trails
 
 
 def tells_time(text: str) -> bool:

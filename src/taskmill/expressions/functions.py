@@ -1,5 +1,6 @@
 """JSONata's functions: the library's, but ours where the library's is wrong or has no bound."""
 
+import base64
 import math
 from collections.abc import Callable
 from functools import cmp_to_key
@@ -21,6 +22,15 @@ def _pad(text: str, width: float, filler: str | None) -> Any:
 def _join(texts: list[str], separator: str | None) -> str:
     require_size((len(texts) - 1) * len(separator or ""))
     return (separator or "").join(texts)
+
+
+def _base64_decode(text: str) -> str:
+    """The library's gives nothing for bytes that are no text, so a field would vanish unnoticed."""
+    letters = "".join(text.split()).replace("-", "+").replace("_", "/")
+    try:
+        return base64.b64decode(letters + "=" * (-len(letters) % 4), validate=True).decode()
+    except ValueError:
+        raise ExpressionFailed("$base64decode needs the Base64 of a text in UTF-8.") from None
 
 
 def _distinct(members: Any) -> Any:
@@ -73,6 +83,7 @@ def clone(value: Any) -> Any:
 
 _OURS: dict[str, Callable[..., Any]] = {
     "average": numbers.average,
+    "base64decode": _base64_decode,
     "ceil": lambda number: math.ceil(number),
     "clone": clone,
     "contains": patterns.contains,

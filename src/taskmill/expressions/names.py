@@ -16,11 +16,16 @@ class Read(NamedTuple):
     """The name after it, as in `$steps.count`."""
 
 
+Trail = tuple[str, ...]
+"""A variable from outside and the names that are looked up under it, as in `$errors.ship.type`."""
+
+
 class Parsed(NamedTuple):
     tree: Any
     reads: tuple[Read, ...]
     strays: tuple[str, ...]
     """Bare names with nothing to be looked up in, which are always undefined."""
+    trails: tuple[Trail, ...]
 
 
 class _Place(NamedTuple):
@@ -28,6 +33,8 @@ class _Place(NamedTuple):
     has_focus: bool
     """Whether a bare name has something to be looked up in, as inside a path or a filter."""
     optional: bool
+    trail: Trail | None = None
+    """What a bare name is looked up in, where that is known."""
 
 
 @lru_cache(maxsize=512)
@@ -40,7 +47,7 @@ def parsed(text: str) -> Parsed:
             walk.node(body, place)
     except RecursionError:
         raise InvalidExpression("The expression is nested too deeply.") from None
-    return Parsed(tree, tuple(walk.reads), tuple(walk.strays))
+    return Parsed(tree, tuple(walk.reads), tuple(walk.strays), tuple(walk.trails))
 
 
 def _is_exists(node: Any, place: _Place) -> bool:
@@ -48,10 +55,21 @@ def _is_exists(node: Any, place: _Place) -> bool:
     return node.type == "variable" and node.value == "exists" and "exists" not in place.defined
 
 
+def _trail(node: Any, place: _Place) -> Trail | None:
+    if node.focus:
+        # After `@$name`, the path goes on from the value before this one.
+        return None
+    if node.type == "name":
+        return (*place.trail, node.value) if place.trail else None
+    is_outer = node.type == "variable" and node.value and node.value not in place.defined
+    return (node.value,) if is_outer else None
+
+
 class _Walk:
     def __init__(self) -> None:
         self.reads: dict[Read, None] = {}
         self.strays: list[str] = []
+        self.trails: list[Trail] = []
         self.bodies: list[tuple[Any, _Place]] = []
 
     def each(self, nodes: Any, place: _Place) -> None:
@@ -59,9 +77,12 @@ class _Walk:
             if node is not None:
                 self.node(node, place)
 
-    def node(self, node: Any, place: _Place, member: str | None = None) -> None:
+    def node(self, node: Any, place: _Place, member: str | None = None) -> Trail | None:
+        """Returns the trail of the node's value, if it has one."""
         node.optional, node.by_member = place.optional, member is not None
-        inside = place._replace(has_focus=True)
+        trail = _trail(node, place)
+        self.trails += [trail] if trail else []
+        inside = place._replace(has_focus=True, trail=trail)
         match node.type:
             case "variable" if node.value not in ("", "$"):
                 if node.value not in place.defined:
@@ -103,14 +124,15 @@ class _Walk:
         self.each([it.expr for it in stages], inside)
         if node.group is not None:
             self.each([it for pair in node.group.lhs_object for it in pair], inside)
+        return trail if node.group is None else None
 
     def path(self, steps: list[Any], place: _Place) -> _Place:
         place = place._replace(defined=place.defined.new_child())
         for step, after in zip(steps, [*steps[1:], None], strict=True):
             plain = not (step.predicate or step.stages or step.tuple or step.group)
             named = plain and after and after.type == "name"
-            self.node(step, place, after.value if after and named else None)
-            place = place._replace(has_focus=True)
+            trail = self.node(step, place, after.value if after and named else None)
+            place = place._replace(has_focus=True, trail=trail)
         return place
 
     def function(self, node: Any, place: _Place) -> None:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from taskmill.aws.roles import LocalRoles
 from taskmill.engine.work import wake
 from taskmill.local import blobs, lambdas
 from taskmill.model.runs import TaskRun
@@ -30,6 +31,10 @@ def denied(*_):
     raise Denied("s3:PutObject is denied.")
 
 
+def untrusted(*_, **__):
+    raise Denied("sts:AssumeRole failed with AccessDenied.")
+
+
 def is_the_17th(*_):
     calls.append(None)
     return len(calls) == 17
@@ -42,5 +47,6 @@ breaks(lambdas.Lambdas, "_tell_monitor", "crash", nothing)
 breaks(blobs.FolderBlobs, "put", "large value", denied)
 breaks(blobs.FolderBlobs, "seal", "upload", denied)
 breaks(TaskRun, "callback_token", "callback", lambda *_: "of-another-stack")
+breaks(LocalRoles, "client", "scheduler's role", untrusted, lambda *given: given[2] == "s3")
 breaks(lambdas.Lambdas, "tick", "scheduler tick", nothing, lambda _, role: role == "Scheduler")
 breaks(lambdas.Lambdas, "tick", "monitor tick", nothing, lambda _, role: role == "Monitor")

@@ -95,6 +95,16 @@ def test_it_names_what_is_broken_and_cancels_what_is_stuck(tickless, name, seen,
     assert last["finished_at"] or last["history"][-1]["action"] == "cancel"
 
 
+def test_a_role_that_trusts_the_handler_and_not_the_scheduler_fails(tmp_path):
+    with running_moto() as url, breakable(tmp_path, args=["--aws-endpoint", url]) as dev:
+        assert examine(dev, "--only", "role")["role"]["status"] == "ok"
+        dev.fault.write_text("scheduler's role")
+        found = examine(dev, "--only", "role")["role"]
+    assert found["status"] == "failed"
+    assert "The scheduler cannot use the role" in found["detail"]
+    assert "sts:AssumeRole" in found["detail"]
+
+
 @pytest.mark.parametrize("role", ["scheduler", "monitor"])
 def test_it_names_the_tick_that_has_stopped(ticking, role):
     ticking.fault.write_text(name := f"{role} tick")

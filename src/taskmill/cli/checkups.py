@@ -22,6 +22,27 @@ DELAYS = 3
 """A tick may happen to come just as one delay ends, but not as three in a row do."""
 LONGEST_TICK_SECONDS = 60
 
+_WRITES_TO_NO_BUCKET = {
+    "StartAt": "write",
+    "States": {
+        "write": {
+            "Type": "Map",
+            "ResultWriter": {
+                "Resource": "arn:aws:states:::s3:putObject",
+                "Parameters": {"Bucket": "no bucket"},
+            },
+            "ItemProcessor": {
+                "ProcessorConfig": {"Mode": "DISTRIBUTED"},
+                "StartAt": "item",
+                "States": {"item": {"Type": "Succeed"}},
+            },
+            "Catch": [{"ErrorEquals": ["States.ResultWriterFailed"], "Next": "why"}],
+            "End": True,
+        },
+        "why": {"Type": "Succeed"},
+    },
+}
+
 
 class Failed(Exception):
     """The text says what was seen."""
@@ -130,7 +151,12 @@ def role(patient: Patient) -> str:
         if "have no role" in refusal.detail or "--aws-endpoint" in refusal.detail:
             raise NotSetUp(refusal.detail.partition(": ")[2]) from None
         raise
-    return f"jobs call AWS as {job.result['Arn']}"
+    # The scheduler assumes the role itself to read or write a user's bucket. It does that before
+    # botocore refuses this bucket's name, so no bucket is needed and S3 gets no request.
+    cause = patient.run("role", {"machine": _WRITES_TO_NO_BUCKET, "input": []}).result["Cause"]
+    if "Invalid bucket name" not in cause:
+        raise Failed(f"The scheduler cannot use the role, so jobs cannot use files in S3. {cause}")
+    return f"the aws type and the scheduler call AWS as {job.result['Arn']}"
 
 
 def _ticks(role: str) -> Callable[[Patient], str]:

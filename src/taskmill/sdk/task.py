@@ -28,6 +28,8 @@ HANDLE_BYTES = 256 * 1024
 
 LENT_BYTES = 8 * 1024
 """Parsing a larger result for each item of a chunk would take longer than the item's other work."""
+ERROR_BYTES = 100
+"""What an item's error is taken to weigh."""
 
 
 class Deferred(NamedTuple):
@@ -213,13 +215,7 @@ def _result(attempt: Attempt, parent: Parent) -> Any:
             text = attempt.folder.load(parent.result)
         if envelope.items is not None:
             attempt.loaded["result", parent.step] = text
-    if not attempt.takes_turns or len(text) <= LENT_BYTES:
-        return jsontext.read(text)
-    if ("loan", parent.step) not in attempt.loaded:
-        from taskmill.sdk.lending import Loan
-
-        attempt.loaded["loan", parent.step] = Loan(text)
-    return attempt.loaded["loan", parent.step].take()
+    return _lent(attempt, f"result {parent.step}", len(text), lambda: jsontext.read(text))
 
 
 def _item_errors(attempt: Attempt, parent: Parent) -> Any:
@@ -228,7 +224,22 @@ def _item_errors(attempt: Attempt, parent: Parent) -> Any:
         answers = attempt.ask(question) if parent.failed_items else ()
         found = {index: it for answer in answers for index, it in answer.item_errors.items()}
         attempt.loaded["item_errors", parent.step] = found
-    return {index: asdict(failure) for index, failure in found.items()}
+
+    def read() -> Any:
+        return {index: asdict(failure) for index, failure in found.items()}
+
+    return _lent(attempt, f"item_errors {parent.step}", ERROR_BYTES * len(found), read)
+
+
+def _lent(attempt: Attempt, name: str, size: int, read: Callable[[], Any]) -> Any:
+    if attempt.envelope.items is None or size <= LENT_BYTES:
+        return read()
+    if ("loan", name) not in attempt.loaded:
+        # Imported late: few handlers read a large value in a chunk.
+        from taskmill.sdk.lending import Loan
+
+        attempt.loaded["loan", name] = Loan(read)
+    return attempt.loaded["loan", name].take(is_alone=attempt.takes_turns)
 
 
 class _ByStep(Mapping[str, Any]):

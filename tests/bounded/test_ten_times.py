@@ -1,13 +1,17 @@
 """With ten times the items and a value ten times as large, the work is ten times as much."""
 
+import copy
 import heapq
+import operator
 import pickle
 from unittest import mock
 
 import pytest
 
-from taskmill import PermanentError, handler
+from taskmill import PermanentError, bulk_handler, handler
+from taskmill.sdk import task as sdk
 from taskmill.sdk.lending import Loan
+from taskmill.testing import run_job
 from taskmill.values import jsontext
 from tests.bounded.support import ended, retry, tasks
 from tests.support.aws_account import Account
@@ -46,22 +50,67 @@ def test_an_item_does_not_see_what_another_did_to_a_parents_result(account):
     assert [it["result"] for it in tasks(account, job, "each")] == [4999] * 20
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda it: it.update(b=1),
-        lambda it: it["a"][3].clear(),
-        lambda it: it["a"].__setitem__(0, 3.0),
-        lambda it: heapq.heapify(it["a"][3]["c"]),
-    ],
-)
-def test_a_loan_notes_every_change(change):
-    loan = Loan(text := b'{"a":[3,2,1,{"c":[2,1.50]}]}')
-    value = loan.take()
-    assert value is loan.take()
-    assert (jsontext.dump(value), type(pickle.loads(pickle.dumps(value))["a"])) == (text, list)
-    change(value)
-    assert jsontext.dump(loan.take()) == text
+def take_out(task):
+    return task.results["table"]["rows"][task.input % 2].pop("n")
+
+
+@bulk_handler("work")
+def take_out_of_all(tasks):
+    held = [it.results["table"]["rows"][it.input % 2] for it in tasks]
+    return [it.pop("n") for it in held]
+
+
+@pytest.mark.parametrize("work", [take_out, take_out_of_all])
+def test_items_that_change_a_result_do_not_each_parse_it(work):
+    table = {"rows": [{"n": it} for it in range(1000)]}
+    with mock.patch.object(jsontext, "read", wraps=jsontext.read) as read:
+        job = run_job(over(table, 60), {"work": work})
+    assert job.results["each"] == [0, 1] * 30
+    assert sum(it.args[0] == jsontext.dump(table) for it in read.call_args_list) <= 3
+
+
+def test_items_do_not_each_build_the_errors_of_a_batch():
+    def refuse(task):
+        raise PermanentError(f"No {task.input}.")
+
+    document = over(None, 100)
+    document["steps"]["table"] = {"type": "refuse", "items": [*range(100)], "chunk_size": 100}
+    document["steps"]["table"]["optional"] = True
+    work = {"refuse": refuse, "work": lambda it: it.item_errors["table"][7].pop("message")}
+    with mock.patch.object(sdk, "asdict", wraps=sdk.asdict) as built:
+        assert run_job(document, work).results["each"] == ["No 7."] * 100
+    assert built.call_count <= 200
+
+
+TEXT = b'{"a":[3,2,1,{"c":[2,1.50]}]}'
+CHANGES = [
+    lambda it: it.update(b=1),
+    lambda it: it["a"][3].clear(),
+    lambda it: it["a"].__setitem__(0, 3.0),
+    lambda it: heapq.heapify(it["a"][3]["c"]),
+    lambda it: it.get("a").pop()["c"].append(1),
+    lambda it: it.setdefault("a")[2:][1].clear(),
+    lambda it: [*{**it}["a"]][3].clear(),
+    lambda it: next(reversed(dict(it)["a"])).clear(),
+    lambda it: next(iter(it.values())).copy()[3].clear(),
+    lambda it: ([1] + it.popitem()[1])[4].clear(),
+    lambda it: operator.iadd(it["a"], it["a"][3]["c"]),
+    lambda it: it.update(b=(own := [0]), c=len(operator.iadd(own, it["a"]))),
+    lambda it: copy.copy(it)["a"].clear(),
+    lambda it: (({} | it)["a"] * 2)[3].clear(),
+]
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+@pytest.mark.parametrize("change", CHANGES)
+def test_no_change_to_a_loan_reaches_another_item(change, is_alone):
+    loan, plain = Loan(lambda: jsontext.read(TEXT)), jsontext.read(TEXT)
+    other, value = loan.take(is_alone=is_alone), loan.take(is_alone=is_alone)
+    assert (value is other) == is_alone
+    change(value), change(plain)
+    assert (value, type(pickle.loads(pickle.dumps(value)))) == (plain, dict)
+    assert is_alone or jsontext.dump(other) == TEXT
+    assert jsontext.dump(loan.take(is_alone=is_alone)) == TEXT
 
 
 def graphs(size, text):
@@ -109,3 +158,43 @@ def test_a_retried_child_reads_the_shared_input_from_its_own_tree(account):
     [item] = tasks(account, new)
     shown = account.get(f"/v1/tasks/{tasks(account, item['child_id'], 'whole')[0]['id']}")
     assert shown["input"] == seen[0][1] == {"text": text, "n": 0}
+
+
+WORK = {"Type": "Task", "Resource": "arn:aws:lambda:us-east-1:123456789012:function:work"}
+IN_MACHINE = {
+    "machine": {"StartAt": "Work", "States": {"Work": WORK | {"End": True}}},
+    "bind": {"states": {"Work": "work"}},
+}
+IN_LOOP = {"steps": {"loop": {"type": "work", "repeat": {"until": {"path": "", "equals": 1}}}}}
+
+
+@pytest.mark.parametrize("child", [IN_LOOP, IN_MACHINE])
+def test_loops_and_machines_keep_no_copy_of_a_shared_input_and_keep_their_keys(account, child):
+    seen, text = [], "x" * 50_000
+
+    def work(task):
+        seen.append((task.idempotency_key, task.input))
+        if len(seen) <= 10:
+            raise PermanentError("not yet")
+        return 1
+
+    deploy(account, work)
+    each = child | {"items": numbered(10), "input": {"text": text}}
+    ended(account, old := account.submit({"steps": {"each": each}}))
+    if child is IN_LOOP:
+        assert sum(map(len, account.bucket.objects.values())) < 2 * len(text)
+    assert ended(account, retry(account, old))["status"] == "SUCCESS"
+    assert dict(seen[:10]) == dict(seen[10:])
+    assert sorted(it["n"] for it in dict(seen).values() if it["text"] == text) == [*range(10)]
+
+
+def test_machines_store_a_shared_input_once_and_can_give_it_back(account):
+    deploy(account, lambda task: task.input["n"])
+    batch = {"items": numbered(10), "input": {"text": (text := "x" * 50_000)}}
+    assert ended(account, account.submit(IN_MACHINE | batch))["status"] == "SUCCESS"
+    assert sum(map(len, account.bucket.objects.values())) < 2 * len(text)
+    same = {"StartAt": "End", "States": {"End": {"Type": "Succeed"}}}
+    ended(account, job := account.submit({"machine": same} | batch))
+    assert [account.get(f"/v1/tasks/{it['id']}")["result"] for it in tasks(account, job)] == [
+        it | {"text": text} for it in numbered(10)
+    ]

@@ -5,24 +5,27 @@ Such a child's steps hold `payloads.handed`, which stands for the input of the t
 
 from taskmill.model.runs import TaskId, TaskRun
 from taskmill.stack import Stack
-from taskmill.store import cache, jobs, payloads, records, tasks
+from taskmill.store import cache, jobs, keys, payloads, records
 from taskmill.values import jsontext
 
 
-def holder(stack: Stack, job_ref: str) -> TaskRun:
-    """The nearest task above the job whose own row names the input. That never changes."""
+def holder(stack: Stack, task: TaskRun) -> TaskRun:
+    """The task whose own row names this one's input: itself, or the nearest such task above."""
+    return _above(stack, task.job_ref) if payloads.is_handed(task.input) else task
+
+
+def _above(stack: Stack, job_ref: str) -> TaskRun:
     found: TaskRun | None = cache.recall(stack, (job_ref, "holder"))
     if found is None:
         id = TaskId.parse(jobs.fixed_facts(stack, job_ref).tree.parent or "")
-        if (found := id and tasks.get_task(stack, id)) is None:
+        if (found := id and records.get(stack, TaskRun, keys.task(id))) is None:
             raise records.Unreadable(f"The task above job {job_ref} cannot be read.")
-        if payloads.is_handed(found.input):
-            found = holder(stack, found.job_ref)
+        found = holder(stack, found)
         cache.remember(stack, (job_ref, "holder"), found)
     return found
 
 
 def load(stack: Stack, job_ref: str) -> bytes:
-    task = holder(stack, job_ref)
+    task = _above(stack, job_ref)
     shared = payloads.load(stack, task.job_ref, task.shared)
     return jsontext.merged(shared, payloads.load(stack, task.job_ref, task.input))

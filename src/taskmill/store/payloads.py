@@ -28,6 +28,7 @@ INLINE_FLOW = 700
 """A step's flow is read each time that one of its tasks starts."""
 
 PACK = "pack"
+HANDED = "handed"
 
 USUAL_DAYS = 54
 """The least that the bucket keeps the folders with no number. It is part of the stored format."""
@@ -41,7 +42,7 @@ The child succeeds, since its work is done, and only a reader of this result is 
 
 def handed(size: int) -> Span:
     """Stands for a child job's input, of this size. There is no such blob: see `store.handed`."""
-    return Span("handed", 0, size)
+    return Span(HANDED, 0, size)
 
 
 def is_handed(payload: Payload | None) -> bool:
@@ -154,7 +155,7 @@ def copy(stack: Stack, payload: Payload | None, source_ref: str, target_ref: str
 
     The pack holds many payloads, so the retry copies it once, when it is planned.
     """
-    if isinstance(payload, Span) and payload.name not in (PACK, UNJOINED.name):
+    if isinstance(payload, Span) and payload.name not in (PACK, UNJOINED.name, HANDED):
         stack.blobs.copy(
             *(folder(stack, it).path + payload.name for it in (source_ref, target_ref))
         )

@@ -9,7 +9,7 @@ from taskmill.model.jobs import JobRow
 from taskmill.model.runs import AnyRun, GroupRun, Run, TaskId, TaskRun
 from taskmill.protocol import idempotency_key
 from taskmill.stack import Stack
-from taskmill.store import items, keys, payloads, records, upgrade
+from taskmill.store import handed, items, keys, payloads, records, upgrade
 from taskmill.values import jsontext
 
 
@@ -80,7 +80,11 @@ def key_of(stack: Stack, task: TaskRun) -> str:
     """Its idempotency key. For an item of a chunk, `task` must have its input."""
     if task.lineage.key is not None:
         return task.lineage.key.key
-    own = b"" if task.index is None else payloads.load(stack, task.job_ref, task.input)
+    if task.index is None:
+        return idempotency_key(task.key_stem, "")
+    # The handler derives the same key from its envelope's `input`, which is the holder's.
+    holder = handed.holder(stack, task)
+    own = payloads.load(stack, holder.job_ref, holder.input)
     return idempotency_key(task.key_stem, own.decode())
 
 

@@ -12,7 +12,7 @@ from taskmill.model.states import Parked, Ready
 from taskmill.protocol import Untouched
 from taskmill.states import Failed, Succeeded, calls
 from taskmill.states.effects import Outcome
-from taskmill.store import items, jobs, payloads, records
+from taskmill.store import items, jobs, records
 
 
 def run(agenda: Agenda, row: TaskRun, work: Work) -> None:
@@ -31,7 +31,7 @@ def run(agenda: Agenda, row: TaskRun, work: Work) -> None:
     if isinstance(outcome, Failed):
         error = visits.error_of(outcome)
     elif outcome.output is not None:
-        result = loader.save(row.job_ref, outcome.output, payloads.INLINE_RESULT)
+        result = loader.save_result(row.job_ref, outcome.output)
 
     def decide(it: TaskRun) -> TaskRun | None:
         at = stack.moment()
@@ -73,5 +73,5 @@ def _answer(agenda: Agenda, loader: Loader, row: TaskRun, route: calls.TokenAnsw
         case Failed() as failed:
             agenda.add(tokens.answer(stack, waiting, None, visits.error_of(failed), sender))
         case Succeeded(output):
-            result = loader.save(waiting.job_ref, output, payloads.INLINE_RESULT)
+            result = loader.save_result(waiting.job_ref, output)
             agenda.add(tokens.answer(stack, waiting, result, None, sender))

@@ -136,6 +136,13 @@ class Loader:
             self._loaded[id(value)] = (value, job_ref, payload)
         return payload
 
+    def save_result(self, job_ref: str, value: Any) -> Payload:
+        """Other jobs and handlers read a result, and to them `payloads.handed` names nothing."""
+        if payloads.is_handed(saved := self.save(job_ref, value, payloads.INLINE_RESULT)):
+            del self._loaded[id(value)]
+            return self.save(job_ref, value, payloads.INLINE_RESULT)
+        return saved
+
     def with_input(self, run: GroupRun, bare: states.Execution) -> states.Execution:
         if not parsed(self.stack, run).reads_context:
             return bare

@@ -21,7 +21,6 @@ from taskmill.states import Failed, Position, Succeeded, answers, calls, values
 from taskmill.states import machine as m
 from taskmill.states.effects import Outcome
 from taskmill.states.errors import RUNTIME, TIMEOUT
-from taskmill.store import payloads
 
 AWS = "aws"
 INLINE_DATA = 2000
@@ -61,7 +60,7 @@ def row(
     position, ref, at = step.position, run.job_ref, loader.stack.moment()
     state = asked.state
     if isinstance(step.next, Succeeded):
-        state = Ended(at.now, None, loader.save(ref, step.next.output, payloads.INLINE_RESULT))
+        state = Ended(at.now, None, loader.save_result(ref, step.next.output))
         position = Position(position.state, None)
 
     def save(value: Any) -> Payload:

@@ -198,9 +198,7 @@ def _graph(
         }
     input = _input(document, handed)
     planner = StepPlanner(stack, input, reading.deadline, reading.library)
-    # A round's key derives from its stored input, and a machine passes its input to other jobs.
-    needs_copy = any(it.takes_graph_input and (it.repeat or it.machine) for it in steps.values())
-    if handed and handed.is_shared and input.text == handed.input and not needs_copy:
+    if handed and handed.is_shared and input.text == handed.input:
         planner.graph_input = payloads.handed(len(input.text or b""))
     pack = planner.pack
     before = [[ordinals[it] for it in parents[name]] for name in steps]

@@ -89,7 +89,7 @@ class _Original:
                 if type(member) in self._views:
                     plain.__setitem__(view, key, self.view(member))
 
-        first = dict.fromkeys(_GIVE_ONE[plain].split(), copy_one)
+        first: dict[str, Callable[..., None]] = dict.fromkeys(_GIVE_ONE[plain].split(), copy_one)
         first |= dict.fromkeys(_GIVE_ANY[plain].split(), copy_all)
         # `dict(view)` calls none of a view's methods unless its class has an `__iter__`.
         first.setdefault("__iter__", lambda _: None)

@@ -2,18 +2,17 @@
 
 from itertools import islice
 
-from msgspec.structs import replace
-
 from taskmill.api import replies, saved_views, tags
 from taskmill.api.web import Reply, Request, reply
+from taskmill.engine.locks import line
 from taskmill.engine.schedules import rules
 from taskmill.engine.work import wake
 from taskmill.model import namespaces
 from taskmill.model.events import Look
-from taskmill.model.jobs import CANCELLED, JobRow
-from taskmill.model.schedules import Schedule
+from taskmill.model.jobs import JobRow
+from taskmill.model.schedules import DELETED, Schedule
 from taskmill.stack import Stack
-from taskmill.store import keys, records, schedules
+from taskmill.store import jobs, keys, records, schedules
 from taskmill.values import times
 
 from . import named
@@ -50,13 +49,18 @@ def delete(request: Request, name: str, namespace: str | None) -> Reply:
 
 def remove(stack: Stack, schedule: Schedule) -> None:
     """Its waiting jobs are cancelled first, so that a request which dies can be sent again."""
-    why = replace(CANCELLED, message="Its schedule was deleted before its turn.")
     at = stack.moment()
     ids = sorted(schedules.waiting(stack, schedule))
     waiting = records.get_many(stack, JobRow, [keys.job(id) for id in ids])
     stopped = stack.each(
-        lambda job: records.change(stack, job, lambda it: rules.withdraw(it, why, at)), waiting
+        lambda job: records.change(stack, job, lambda it: rules.withdraw(it, DELETED, at)), waiting
     )
+    last = jobs.get(stack, schedule.last_job_id) if schedule.last_job_id else None
+    if last and not last.ended and (ticket := last.ticket("schedule")) and ticket.state != "waits":
+        # Once this row is gone, only the lock can keep out the jobs of a new schedule of this name.
+        # The job already runs, so it goes to the head of the line.
+        line.enter(stack, ticket.lock, 0, last.id)
+        line.stir(stack, ticket.lock)
     stack.rows.delete(keys.of(schedule))
     wake.now(stack, [Look(keys.of(job)) for job in stopped if job])
 

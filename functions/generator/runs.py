@@ -10,12 +10,12 @@ from taskmill import bounds, documents
 from taskmill.api import replies, views
 from taskmill.api.web import Reply, Request, reply
 from taskmill.documents.others import RunDocument
-from taskmill.engine.locks import line
 from taskmill.engine.plans import submit
+from taskmill.engine.schedules import firing
 from taskmill.engine.schedules import jobs as runs
 from taskmill.engine.schedules import rules as schedules
 from taskmill.model import namespaces
-from taskmill.model.history import Author, noting
+from taskmill.model.history import Act, Author, noting
 from taskmill.model.jobs import ID_LENGTH, JobRow
 from taskmill.model.schedules import Occurrence, Schedule
 from taskmill.problems import Conflict, Invalid
@@ -118,19 +118,14 @@ def _make(stack: Stack, schedule: Schedule, asked: Asked, author: Author) -> lis
             job = replace(job, history=(author.act("submit", job.created_at),))
         return accept(stack, draft._replace(job=job))[0]
 
+    act = _act(stack, asked, author)
     if schedule.overlap == "skip":
-        _line_up(stack, schedule, missing)
+        _line_up(stack, schedule, missing, act)
+        return stack.each(make, missing)
     made = stack.each(make, missing)
 
-    if asked.document.start is None:
-        act = author.act("run", stack.clock.now())
-    else:
-        first, last = (times.show(it.at, "seconds") for it in (missing[0], missing[-1]))
-        span = jsontext.dump({"jobs": len(missing), "first": first, "last": last})
-        act = author.act("backfill", stack.clock.now(), span.decode())
-
     def note(it: Schedule) -> Schedule:
-        """Under `skip`, `last_job_id` must stay the job that the others wait for."""
+        """If it has changed to `skip`, `last_job_id` must stay the job that the others wait for."""
         ran = schedules.ran(it, missing[-1], made[-1]) if it.overlap == "allow" else None
         return replace(ran or it, history=noting(it.history, act))
 
@@ -138,14 +133,27 @@ def _make(stack: Stack, schedule: Schedule, asked: Asked, author: Author) -> lis
     return made
 
 
-def _line_up(stack: Stack, schedule: Schedule, missing: Sequence[Occurrence]) -> None:
-    """One by one and before any has a job, so that no later time can start before an earlier."""
+def _act(stack: Stack, asked: Asked, author: Author) -> Act:
+    if asked.document.start is None:
+        return author.act("run", stack.clock.now())
+    missing = asked.missing
+    first, last = (times.show(it.at, "seconds") for it in (missing[0], missing[-1]))
+    span = jsontext.dump({"jobs": len(missing), "first": first, "last": last})
+    return author.act("backfill", stack.clock.now(), span.decode())
+
+
+def _line_up(stack: Stack, schedule: Schedule, missing: Sequence[Occurrence], act: Act) -> None:
+    """Before any has a job, as each job joins the line itself, and those come in any order."""
     waiting = schedule_store.waiting(stack, schedule)
     if len(waiting | {run.job_id for run in missing}) > bounds.BACKFILL_TIMES:
         raise Conflict(
             f"{len(waiting)} runs already wait for this schedule, and at most "
             f"{bounds.BACKFILL_TIMES} can. Ask again when more of them have ended."
         )
-    for run in (*schedule.inherited, *missing):
-        line.enter(stack, schedule.lock, run.at, run.job_id)
-    line.stir(stack, schedule.lock)
+
+    def note(it: Schedule) -> Schedule:
+        noted = replace(it, history=noting(it.history, act))
+        return schedules.asked(noted, missing, stack.moment())
+
+    if accepted := records.change(stack, schedule, note):
+        firing.line_up(stack, accepted)

@@ -42,7 +42,7 @@ def test_a_new_schedule_is_due_at_its_next_time_and_a_paused_one_never():
 def test_saving_again_keeps_the_history_and_loses_no_firing():
     history = {"updated_at": 7, "firing": 5, "last_run_at": 3, "last_job_id": "last"}
     old = hourly(next_at=NOW, **history)
-    old = replace(old, inherited=(Occurrence(1, "a"),), skipped={"overlap": Skips(2, 1)})
+    old = replace(old, asked=(Occurrence(1, "a"),), skipped={"overlap": Skips(2, 1)})
     assert schedules.saved(old, hourly(), AT) == replace(old, due=SOON)
     acts = (Act(NOW, "change", changes='{"job":"replaced"}'),)
     assert schedules.saved(old, hourly(job="[]"), AT) == replace(

@@ -256,9 +256,20 @@ PLANTS = {
         "of", "{record.at:020}", "{10**18 - record.at:020}", BACKFILLS
     ),
     "a backfill's jobs join the line in any order": Plant(
-        "_line_up", "(*schedule.inherited, *missing)", "()", BACKFILLS
+        "_line_up", "asked(noted, missing", "asked(noted, ()", BACKFILLS
     ),
-    "no tick looks after a lock that is to pass on": Plant("end", " or job.tickets", "", BACKFILLS),
+    "a firing runs alone beside a job that holds the lock": Plant(
+        "_start_alone",
+        " or not line.is_idle(stack, schedule.lock):\n        return False\n    if (last :=",
+        ":\n        return False\n    if False and (last :=",
+        BACKFILLS,
+    ),
+    "a lock's holder starts beside a job that runs alone": Plant(
+        "serve", "last and not last.ended and", "False and", BACKFILLS
+    ),
+    "no tick looks after a lock that is to pass on": Plant(
+        "end", " or job.lined_tickets", "", BACKFILLS
+    ),
     "a run with no job yet loses its place": Plant(
         "serve",
         "job is None or job.awaited_lock",

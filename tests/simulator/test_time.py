@@ -3,7 +3,7 @@
 import pytest
 
 from taskmill import bounds
-from taskmill.api import views
+from taskmill.api import saved_views
 from taskmill.stack import SECOND
 from taskmill.store import schedules
 from taskmill.values import times
@@ -98,7 +98,7 @@ def test_overlap_decides_whether_a_firing_waits_out_the_last_job(world, overlap,
     clients.schedule(world, "timed", {"cron": "* * * * *", "overlap": overlap, "job": job})
     world.run(6 * 60)
     assert len(world.checks.jobs) == jobs
-    shown = world.look(views.of_schedule, world.look(schedules.get, None, "timed"))
+    shown = world.look(saved_views.of_schedule, world.look(schedules.get, None, "timed"))
     assert shown.skipped == 6 - jobs
     assert [it.reason for it in shown.skips] == ["overlap"] * (overlap == "skip")
 

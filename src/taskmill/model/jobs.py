@@ -242,7 +242,12 @@ class JobRow(Record, frozen=True, kw_only=True, tag="job"):
         """A retry that is cancelled in line needs its lock after all, if it undoes what it kept."""
         if self.stop and (self.skips_undo or not isinstance(self.phase, Undoing)):
             return None
-        return next((it for it in self.tickets if it.state != "holds"), None)
+        return next((it for it in self.tickets if it.state == "waits"), None)
+
+    @property
+    def lined_tickets(self) -> list[Ticket]:
+        """Those that a lock's row or its line may know of, which must hear of the job's end."""
+        return [it for it in self.tickets if it.state != "alone"]
 
     def ticket(self, kind: LockKind) -> Ticket | None:
         return next((it for it in self.tickets if it.lock.kind == kind), None)

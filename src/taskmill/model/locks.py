@@ -21,9 +21,9 @@ class Ticket(Value, frozen=True):
     lock: LockId
     at: int
     """Its place in the line: when it was submitted, or the time of its schedule that it is for."""
-    state: Literal["waits", "inherited", "holds"] = "waits"
-    """An inherited one is from an earlier release, whose rows do not say whose schedule it is. So
-    the job does not join a line itself: its schedule puts it there."""
+    state: Literal["waits", "alone", "holds"] = "waits"
+    """A job runs "alone" if its schedule fired it while no other job wanted the lock. The
+    schedule's row then keeps the others out, which saves taking and freeing the lock's row."""
     is_by_clock: bool = False
     """Its schedule fired it, and no user asked for it."""
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from taskmill import bounds
-from taskmill.model.base import Record
+from taskmill.model.base import Error, Record
 from taskmill.model.history import History
 from taskmill.model.locks import LockId
 from taskmill.model.namespaces import id_in
@@ -15,6 +15,9 @@ SETTINGS = ("cron", "timezone", "job", "overlap", "misfire", "paused")
 
 MOST_WAITING = 2 * bounds.BACKFILL_TIMES
 """The clock's times may wait beside a full backfill."""
+
+DELETED = Error("cancelled", "Its schedule was deleted before its turn.", kind="stop")
+PAUSED = Error("cancelled", "Its schedule was paused before its turn.", kind="stop")
 
 SkipReason = Literal["overlap", "misfire", "error"]
 
@@ -47,10 +50,11 @@ class Schedule(Record, frozen=True, kw_only=True, tag="schedule"):
     next_at: int | None = None
     firing: int | None = None
     """The time whose job is decided on, and not yet known to exist and to be in line."""
-    inherited: tuple[Occurrence, ...] = ()
-    """Runs that waited under an earlier release, for a scheduler to put in its lock's line."""
+    asked: tuple[Occurrence, ...] = ()
+    """Runs that users asked for, and that are not yet known to be in its lock's line."""
     last_run_at: int | None = None
     last_job_id: str | None = None
+    """Under `overlap: skip`, a job may start only once it is named here."""
     last_error: str | None = None
     skipped: dict[SkipReason, Skips] = {}  # noqa: RUF012 (msgspec copies an empty default)
     history: History = ()

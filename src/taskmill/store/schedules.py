@@ -32,7 +32,7 @@ def waiting(stack: Stack, schedule: Schedule) -> set[str]:
     # A job may enter the line once more just as it is given the lock.
     if ids and (lock := records.get(stack, Lock, keys.lock(schedule.lock))) and lock.holder:
         ids.discard(lock.holder.job_id)
-    return ids | {run.job_id for run in schedule.inherited}
+    return ids | {run.job_id for run in schedule.asked}
 
 
 def listed(stack: Stack, only: str | None, start: tuple[str | None, str]) -> Iterator[Schedule]:

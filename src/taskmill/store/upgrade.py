@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from taskmill.model.jobs import CANCELLED, EXPIRED
+from taskmill.model.namespaces import id_in
 from taskmill.model.runs import AnyRun, TaskId
 from taskmill.model.schedules import SCHEDULE_LABEL
 from taskmill.ports import Key
@@ -87,11 +88,11 @@ def _type(old: Old) -> Old:
 
 
 def _schedule(old: Old) -> Old:
-    """The runs that users had asked for stood on its row, and one of them perhaps in `firing`."""
+    """The runs that users had asked for stayed on its row until their turn, in `firing`."""
     if "firing_job_id" not in old:
-        return old | _picked(old, inherited="waiting")
+        return old | _picked(old, asked="waiting")
     first = [old["firing"], old["firing_job_id"]]
-    return old | {"firing": None, "inherited": [first, *old.get("waiting", ())]}
+    return old | {"firing": None, "asked": [first, *old.get("waiting", ())]}
 
 
 # Runs.
@@ -267,10 +268,11 @@ def _job(old: Old) -> Old:
 
 
 def _ticket(old: Old) -> Old:
-    """The schedule may have no namespace although its job has. Giving the lock puts that right."""
-    lock = ["schedule", old.get("namespace"), old["labels"][SCHEDULE_LABEL]]
-    state = "inherited" if old["turn"] == "awaited" else "holds"
-    return {"lock": lock, "at": old["scheduled_for"], "state": state}
+    """The schedule may have had no namespace although its job has one. The job's id tells."""
+    name, time = old["labels"][SCHEDULE_LABEL], old["scheduled_for"]
+    namespace = None if old["id"] == id_in(None, "schedule", name, time) else old.get("namespace")
+    state = "waits" if old["turn"] == "awaited" else "holds"
+    return {"lock": ["schedule", namespace, name], "at": time, "state": state}
 
 
 def _job_phase(old: Old, stop: Old | None) -> Old:

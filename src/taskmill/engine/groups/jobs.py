@@ -178,6 +178,7 @@ def end(
     job: JobRow, counts: Counts, failure: Error | None, at: Moment, result: Payload | None = None
 ) -> JobRow:
     """It stays in the index if a webhook, a parent or a lock must be told."""
-    due = by(job, at.soon) if job.options.webhook or job.tree.parent or job.tickets else None
+    must_tell = job.options.webhook or job.tree.parent or job.lined_tickets
+    due = by(job, at.soon) if must_tell else None
     ended = Ended(at.now, job.stop or failure, result, counts)
     return replace(job, phase=ended, pause="none", due=due)

@@ -43,9 +43,8 @@ def stir(stack: Stack, id: LockId, job_id: str | None = None) -> Lock | None:
 
 
 def join(agenda: Agenda, job: JobRow, ticket: Ticket) -> None:
-    if ticket.state == "waits":
-        enter(agenda.stack, ticket.lock, ticket.at, job.id)
-        agenda.add(stir(agenda.stack, ticket.lock, job.id))
+    enter(agenda.stack, ticket.lock, ticket.at, job.id)
+    agenda.add(stir(agenda.stack, ticket.lock, job.id))
 
 
 def wait(agenda: Agenda, job: JobRow) -> None:
@@ -57,17 +56,10 @@ def wait(agenda: Agenda, job: JobRow) -> None:
         records.write(agenda.stack, resting)
 
 
-def take(stack: Stack, job: JobRow, ticket: Ticket) -> JobRow | None:
-    """Give the job a lock that nobody holds or waits for, in two writes. Returns it if so."""
-    lock = get(stack, ticket.lock) or Lock(id=ticket.lock)
-    # Read again after the lock. A job that ends later stirs the lock, and so fails this write.
-    current = None if lock.holder or lock.due else records.reload(stack, job)
-    if current is None or current.awaited_lock != ticket:
-        return None
-    holder = Contender(lock=ticket.lock, at=ticket.at, job_id=job.id)
-    if not records.write(stack, replace(lock, holder=holder, expires_at=jobs.expiry(stack)))[0]:
-        return None
-    return records.change(stack, current, lambda it: rules.give(it, holder, stack.moment()))
+def is_idle(stack: Stack, id: LockId) -> bool:
+    """Whether no job holds the lock, and none has asked for it."""
+    lock = get(stack, id)
+    return lock is None or (lock.holder is None and lock.due is None)
 
 
 def leave(agenda: Agenda, job: JobRow) -> None:
@@ -80,7 +72,7 @@ def leave(agenda: Agenda, job: JobRow) -> None:
         is_own = lock.holder is not None and lock.holder.job_id == job.id
         return replace(lock, holder=None) if is_own else None
 
-    for ticket in job.tickets:
+    for ticket in job.lined_tickets:
         if ticket.state == "holds":
             records.change(stack, get(stack, ticket.lock), free)
         else:

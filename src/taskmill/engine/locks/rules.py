@@ -11,14 +11,12 @@ from taskmill.stack import Moment
 
 def give(job: JobRow, holder: Contender, at: Moment) -> JobRow | None:
     """A job that is stopped takes the lock too, since only its end makes the lock pass on."""
-    kind = holder.lock.kind
     if job.ended or job.holds(holder.lock):
         return None
-    own = job.ticket(kind) or Ticket(holder.lock, holder.at)
-    others = (it for it in job.tickets if it.lock.kind != kind)
-    tickets = (*others, replace(own, lock=holder.lock, state="holds"))
+    own = next((it for it in job.tickets if it.lock == holder.lock), Ticket(holder.lock, holder.at))
+    tickets = (*(it for it in job.tickets if it != own), replace(own, state="holds"))
     given = replace(job, tickets=tickets, due=by(job, at.soon))
-    return jobs.go_on(given, at) if job.is_parked(kind) and not job.stop else given
+    return jobs.go_on(given, at) if job.is_parked(holder.lock.kind) and not job.stop else given
 
 
 def rest(job: JobRow) -> JobRow | None:

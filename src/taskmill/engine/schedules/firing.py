@@ -1,22 +1,25 @@
 """Firing schedules. A firing's job has an id derived from its time, so it exists at most once.
 
-Under `overlap: skip`, each of a schedule's jobs waits for the schedule's lock.
+Under `overlap: skip`, a job starts only after a write to the schedule's row has named it as the
+last, on condition that the one before it had ended. Jobs that must wait for that stand in the line
+of the schedule's lock. A firing that finds nobody there runs alone, and leaves the lock as it is.
 """
 
 from msgspec.structs import replace
 
 from taskmill.engine.locks import line
+from taskmill.engine.locks.rules import give
 from taskmill.engine.plans import submit
 from taskmill.engine.rules import postpone
 from taskmill.engine.work import wake
 from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
 from taskmill.model.base import Error
-from taskmill.model.jobs import CANCELLED, JobRow
-from taskmill.model.locks import Lock
-from taskmill.model.schedules import MOST_WAITING, Occurrence, Schedule
+from taskmill.model.jobs import JobRow
+from taskmill.model.locks import Contender, Lock
+from taskmill.model.schedules import DELETED, MOST_WAITING, PAUSED, Occurrence, Schedule
 from taskmill.problems import Problem
 from taskmill.stack import Stack
-from taskmill.store import jobs, records
+from taskmill.store import jobs, keys, records
 from taskmill.store import schedules as schedule_store
 
 SMALL_JOB = 20_000
@@ -33,32 +36,61 @@ def advance(agenda: Agenda, schedule: Schedule, work: Work) -> None:
         return rules.decide(it, stack.moment(), is_busy=_is_busy(stack, it))
 
     is_early = schedule.next_at is not None and schedule.next_at > stack.clock.now()
-    if schedule.inherited:
-        for run in schedule.inherited:
-            line.enter(stack, schedule.lock, run.at, run.job_id)
-        agenda.add(line.stir(stack, schedule.lock))
-        agenda.add(records.change(stack, schedule, lambda it: rules.lined_up(it, stack.moment())))
+    if schedule.asked:
+        agenda.add(line_up(stack, schedule))
+        agenda.add(records.reload(stack, schedule))
     elif schedule.firing is not None:
-        made = _job_of(agenda, schedule, schedule.run_at(schedule.firing), work, is_by_clock=True)
-        _fired(
-            agenda, schedule, made if isinstance(made, str) else _line_up(agenda, schedule, made)
-        )
+        _fire(agenda, schedule, schedule.firing, work)
     elif not is_early and (changed := records.change(stack, schedule, decide)):
         _go_on(agenda, changed)
     elif not agenda.is_timer:
         _set_timer(stack, schedule)
 
 
-def _line_up(agenda: Agenda, schedule: Schedule, job: JobRow) -> JobRow:
-    """Before any delay of the job's own, so that later times skip. Returns the job as it now is."""
-    if ticket := job.awaited_lock:
-        last = _last_job(agenda.stack, schedule)
-        if (last is None or last.ended) and (taken := line.take(agenda.stack, job, ticket)):
-            job = taken
-        else:
-            line.join(agenda, job, ticket)
-    agenda.add(job)
-    return job
+def line_up(stack: Stack, schedule: Schedule) -> Lock | None:
+    """Enter the runs that were asked for one by one, so that no later time can start before an
+    earlier. Returns the lock, if a scheduler is now to look at it.
+    """
+    from taskmill.engine.schedules.rules import lined_up
+
+    for run in schedule.asked:
+        line.enter(stack, schedule.lock, run.at, run.job_id)
+    lock = line.stir(stack, schedule.lock)
+    records.change(stack, schedule, lambda it: lined_up(it, schedule.asked, stack.moment()))
+    return lock
+
+
+def _fire(agenda: Agenda, schedule: Schedule, time: int, work: Work) -> None:
+    made = _job_of(agenda, schedule, schedule.run_at(time), work, is_by_clock=True)
+    if isinstance(made, JobRow):
+        if _start_alone(agenda, schedule, time, made):
+            return
+        # It joins before any delay of its own, so that the times during that delay are skipped.
+        if ticket := made.awaited_lock:
+            line.join(agenda, made, ticket)
+        agenda.add(made)
+    _fired(agenda, schedule, made)
+
+
+def _start_alone(agenda: Agenda, schedule: Schedule, time: int, job: JobRow) -> bool:
+    """Whether the job could start without the lock. The write that splits it stores its ticket.
+
+    If that write never comes, the job joins the line after all, and `serve` lets it start.
+    """
+    from taskmill.engine.schedules import rules
+
+    stack = agenda.stack
+    if (alone := rules.alone(job)) is None or not line.is_idle(stack, schedule.lock):
+        return False
+    if (last := _last_job(stack, schedule)) and not last.ended:
+        return False
+    # Not `change`: `serve` may have named another job since the schedule was read.
+    noted = rules.fired(schedule, time, alone, stack.moment()) or schedule
+    won, written = records.write(stack, noted)
+    if won:
+        agenda.add(alone)
+        _go_on(agenda, written)
+    return won
 
 
 def _is_busy(stack: Stack, schedule: Schedule) -> bool:
@@ -114,29 +146,55 @@ def serve(agenda: Agenda, lock: Lock, work: Work) -> None:
     from taskmill.engine.schedules.rules import ran, withdraw
 
     stack, holder = agenda.stack, lock.holder
+    schedule = schedule_store.get(stack, lock.id.namespace, lock.id.name)
+    if schedule and schedule.asked:
+        agenda.add(line_up(stack, schedule))
+        return
     job = holder and jobs.get(stack, holder.job_id)
     if holder and (job is None or job.awaited_lock):
-        schedule = schedule_store.get(stack, lock.id.namespace, lock.id.name)
         last = schedule and _last_job(stack, schedule)
-        if schedule and schedule.paused and job and last and _is_left_over(job, last):
-            why = replace(CANCELLED, message="Its schedule was paused before its turn.")
+        if job and (why := _why_withdrawn(schedule, job, last)):
             agenda.add(records.change(stack, job, lambda it: withdraw(it, why, stack.moment())))
         elif last and not last.ended and last.id != holder.job_id:
-            # That job began under `overlap: allow` or an earlier release, and has no lock to free.
-            records.change(stack, lock, lambda it: postpone(it, stack.moment().soon))
+            _wait_for(agenda, lock, last)
             return
         elif schedule:
             # If a user's request died before it made this job, the job still counts as asked for.
             run = Occurrence(holder.at, holder.job_id)
             made = job or _job_of(agenda, replace(schedule, overlap="skip"), run, work)
-            records.change(stack, schedule, lambda it: ran(it, run, made))
+            # Not `change`: the clock may have started a job since the schedule was read.
+            if (noted := ran(schedule, run, made)) and not records.write(stack, noted)[0]:
+                agenda.add(lock)
+                return
     line.advance(agenda, lock)
 
 
-def _is_left_over(job: JobRow, last: JobRow) -> bool:
-    """The clock fired it during a backfill, and no user asked for it."""
-    ticket = job.ticket("schedule")
-    return bool(ticket and ticket.is_by_clock and job.created_at < (last.finished_at or 0))
+def _wait_for(agenda: Agenda, lock: Lock, last: JobRow) -> None:
+    """The schedule's last job is open, and the lock's row does not name it. So each tick looks.
+
+    If it has a ticket, it now holds the lock by that, and its end wakes the line at once. One that
+    began under `overlap: allow` has none.
+    """
+    stack = agenda.stack
+    if (ticket := last.ticket("schedule")) and ticket.state != "holds":
+        own = Contender(lock=ticket.lock, at=ticket.at, job_id=last.id)
+        if (given := records.change(stack, last, lambda it: give(it, own, stack.moment()))) is None:
+            # It may have ended just now, and then only a tick would wake the line.
+            agenda.add(lock)
+            return
+        stack.rows.delete(keys.of(own))
+        agenda.add(given)
+    records.change(stack, lock, lambda it: postpone(it, stack.moment().soon))
+
+
+def _why_withdrawn(schedule: Schedule | None, job: JobRow, last: JobRow | None) -> Error | None:
+    """Why a job whose turn has come is not to run after all."""
+    if schedule is None:
+        return DELETED
+    ticket, last_ended_at = job.ticket("schedule"), last and last.finished_at
+    # The clock fired it during a backfill, and no user asked for it.
+    is_left_over = ticket and ticket.is_by_clock and job.created_at < (last_ended_at or 0)
+    return PAUSED if schedule.paused and is_left_over else None
 
 
 def _job_of(

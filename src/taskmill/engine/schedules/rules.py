@@ -9,7 +9,7 @@ from taskmill.engine.groups import jobs
 from taskmill.engine.schedules import cron
 from taskmill.model.base import Error
 from taskmill.model.history import NOBODY, Author, noting
-from taskmill.model.jobs import JobRow
+from taskmill.model.jobs import JobRow, Planned
 from taskmill.model.schedules import SETTINGS, Occurrence, Schedule, SkipReason, Skips
 from taskmill.stack import SECOND, Moment
 from taskmill.values import jsontext
@@ -54,8 +54,22 @@ def saved(old: Schedule | None, new: Schedule, at: Moment, author: Author = NOBO
     return _with_due(replace(new, next_at=next_at), at)
 
 
-def lined_up(schedule: Schedule, at: Moment) -> Schedule | None:
-    return _with_due(replace(schedule, inherited=()), at) if schedule.inherited else None
+def asked(schedule: Schedule, runs: Sequence[Occurrence], at: Moment) -> Schedule:
+    """This write accepts the runs. If their request dies, each gets its job at its turn."""
+    every = sorted({*schedule.asked, *runs}, key=lambda run: (run.at, run.job_id))
+    return _with_due(replace(schedule, asked=tuple(every)), at)
+
+
+def lined_up(schedule: Schedule, runs: Sequence[Occurrence], at: Moment) -> Schedule | None:
+    left = tuple(it for it in schedule.asked if it not in runs)
+    return None if left == schedule.asked else _with_due(replace(schedule, asked=left), at)
+
+
+def alone(job: JobRow) -> JobRow | None:
+    """The job that the clock has just made, as it runs without taking its schedule's lock."""
+    if not (isinstance(job.phase, Planned) and (ticket := job.awaited_lock) and ticket.is_by_clock):
+        return None
+    return replace(job, tickets=(replace(ticket, state="alone"),))
 
 
 def decide(schedule: Schedule, at: Moment, *, is_busy: bool) -> Schedule | None:
@@ -88,7 +102,8 @@ def fired(schedule: Schedule, time: int, made: JobRow | str, at: Moment) -> Sche
     """`made` is the time's job, or says why it has none. A job in line is noted at its turn."""
     if schedule.firing != time:
         return None
-    if isinstance(made, str) or made.ticket("schedule") is None or made.holds(schedule.lock):
+    ticket = None if isinstance(made, str) else made.ticket("schedule")
+    if ticket is None or ticket.state != "waits":
         schedule = ran(schedule, schedule.run_at(time), made) or schedule
     return _with_due(replace(schedule, firing=None), at)
 
@@ -118,5 +133,5 @@ def _skipping(schedule: Schedule, reason: SkipReason, times: Sequence[int]) -> S
 
 
 def _with_due(schedule: Schedule, at: Moment) -> Schedule:
-    has_work = schedule.firing is not None or schedule.inherited
+    has_work = schedule.firing is not None or schedule.asked
     return replace(schedule, due=at.soon if has_work else schedule.next_at)

@@ -82,11 +82,11 @@ def test_every_call_in_the_simulator_is_allowed(stack, monkeypatch):
 
         return call
 
-    def new_world(*arguments, **options):
-        worlds[:] = [World(*arguments, **options)]
-        return worlds[0]
+    def entered(world, enter=World.__enter__):
+        worlds[:] = [world]
+        return enter(world)
 
-    monkeypatch.setattr(seeds, "World", new_world)
+    monkeypatch.setattr(World, "__enter__", entered)
     for (port, name), needs in NEEDS.items():
         monkeypatch.setattr(port, name, watched(getattr(port, name), needs))
     for seed in range(SEEDS):

@@ -9,6 +9,7 @@ from taskmill.model.base import Status
 from taskmill.stack import DAY, SECOND
 from tests.simulator import observe, turns
 from tests.simulator.attempts import Attempts
+from tests.simulator.callback_checks import CallbackChecks
 from tests.simulator.chunk_checks import ChunkChecks
 from tests.simulator.deaths import Deaths
 from tests.simulator.handovers import Handovers
@@ -35,6 +36,7 @@ class Checks:
         self.limits = LimitChecks(world)
         self.attempts = Attempts(world)
         self.pools = PoolChecks(world)
+        self.callbacks = CallbackChecks(world)
         self.chunks = ChunkChecks(world)
         self.deaths = Deaths(world)
         self.handovers = Handovers(world)
@@ -53,6 +55,8 @@ class Checks:
         """By the id of the job that is retried."""
         self.cancel_asked = set()
         self.undo_waived = set()
+        self.retried_without_undo = {}
+        """By the id of the job that is retried."""
         self.cancelled_at = {}
         """When the reply came, by the job's id."""
         self.undo_waived_at = {}
@@ -158,6 +162,7 @@ class Checks:
             self.schedules.job_made(job)
             if earlier:
                 graph.rerun_from = self.rerun_from[self.jobs[job.retry_of].id]
+                graph.skips_undo = self.retried_without_undo[self.jobs[job.retry_of].id]
 
     def _child_made(self, job, task):
         above, parent = self.graphs[task.job_ref], self.jobs[task.job_ref]
@@ -345,6 +350,7 @@ class Checks:
         elif ran:
             run = graph.run(new.step, new.index) if graph else Run(None, new.step, new.index)
             outcome = self.attempts.concluded(new, run)
+            self.callbacks.attempt_ended(new)
             if graph and new.code in STOPS:
                 self.undos.stopped(run)
         elif new.code in STOPS or (new.status.final and self._is_removed(new)):
@@ -385,6 +391,7 @@ class Checks:
     def _claimed(self, graph, task):
         self.claims.append((self._world.loop.now, task))
         self.pauses.claimed(task)
+        self.callbacks.claimed(task)
         if not task.is_webhook:
             self.waits.started(self.tops[task.job_ref])
         if task.is_webhook:

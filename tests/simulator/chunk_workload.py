@@ -62,11 +62,11 @@ class Chunks(Workload):
         return {"steps": {"many": step, "last": last | {"when": rng.choice(("success", "always"))}}}
 
 
-class OneChunk:
+class OneChunk(Workload):
     """One job in place of random ones, for a fault that few of those would meet."""
 
     def __init__(self, items, options, world, *, prompt):
-        self._world = world
+        super().__init__(world, prompt=prompt)
         self._step = {"type": "free", "items": items, "chunk_size": len(items), **options}
         self._cancel_after = self._step.pop("cancel_after", None)
 

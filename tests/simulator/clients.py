@@ -108,9 +108,10 @@ def pause(world, job_id, then=None):
     act(job_rules.pause, confirmed)
 
 
-def retry(world, job_id, then=None, tries=6, rerun_from=()):
-    """Asks again a few times while the job is open. The first to ask sets `rerun_from`."""
+def retry(world, job_id, then=None, tries=6, rerun_from=(), *, undo=True):
+    """Asks again a few times while the job is open. The first to ask sets the options."""
     named = world.checks.rerun_from.setdefault(job_id, rerun_from)
+    undo = not world.checks.retried_without_undo.setdefault(job_id, not undo)
 
     def replied(reply):
         if not isinstance(reply, Conflict):
@@ -118,7 +119,9 @@ def retry(world, job_id, then=None, tries=6, rerun_from=()):
         elif tries:
             world.at(20 * 2 ** (6 - tries), lambda: retry(world, job_id, then, tries - 1))
 
-    world.request(lambda stack: retrying.retry(stack, jobs.named(stack, job_id), named), replied)
+    world.request(
+        lambda stack: retrying.retry(stack, jobs.named(stack, job_id), named, undo=undo), replied
+    )
 
 
 def configure(world, type, changes, then=None):

@@ -1,8 +1,9 @@
 """Faults to plant in deadlines, `fail_fast` and workflows."""
 
-from tests.simulator.plants import Plant
+from tests.simulator.early_workload import EarlyEnds
+from tests.simulator.plants import Plant, in_family
 
-EARLY_PLANTS = {
+_PLANTS = {
     "a failure dooms no graph": Plant("_doom_graph", ".options.fail_fast:", " is None:"),
     "an optional failure dooms its graph": Plant(
         "after_step", " and not flows.is_passed_over(agenda.stack, step)", ""
@@ -42,3 +43,5 @@ EARLY_PLANTS = {
         "plan_child", "None if _spawned(task) else", "None if True else"
     ),
 }
+
+EARLY_PLANTS = in_family(EarlyEnds, _PLANTS)

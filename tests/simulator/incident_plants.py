@@ -1,5 +1,6 @@
-"""Faults to plant in pausing a job, and in a retry's `from`."""
+"""Faults to plant in pausing a job or a type, and in a retry's `from`."""
 
+from tests.simulator import clients
 from tests.simulator.flow_workload import Flows
 from tests.simulator.plants import Plant
 from tests.simulator.workload import Workload
@@ -49,6 +50,23 @@ class PausedTrees(Flows):
     paused_shares = (1,)
 
 
+class PausedTypes(Workload):
+    def start(self):
+        self._types = [self._rng.choice(("free", "limited", "plain"))]
+        super().start()
+
+    def _operate_types(self):
+        type, world = self._types[0], self._world
+
+        def resume():
+            world.at(400, lambda: clients.configure(world, type, {"paused": False}))
+
+        world.at(
+            self._rng.random(), lambda: clients.configure(world, type, {"paused": True}, resume)
+        )
+
+
+HELD = {"workload": PausedTypes}
 PAUSES, TREES, RERUNS = ({"workload": it} for it in (Pauses, PausedTrees, Reruns))
 
 INCIDENT_PLANTS = {
@@ -70,6 +88,14 @@ INCIDENT_PLANTS = {
     ),
     "a resume releases only one page": Plant("release", "len(rows) == keys.PAGE", "False", PAUSES),
     "a cancel leaves undos paused": Plant("stop", "_unpaused(job)", "job", TREES),
+    "a task passes by its paused type's queue": Plant("own_limit", "type.is_held or ", "", HELD),
+    "a paused type's queue is served": Plant(
+        "Queue._round", "type.is_held and not id.key_digest", "False", HELD
+    ),
+    "a free slot lets a paused type's task go": Plant("_only_slots", "type.is_held or ", "", HELD),
+    "a paused type is remembered as running": Plant(
+        "cached", "< micros(stack.settings.type_cache_seconds)", "< micros(3600)", HELD
+    ),
     "a rerun keeps the key of a success": Plant(
         "passed_on", "fate.is_forced and key.has_succeeded", "False", RERUNS
     ),

@@ -53,7 +53,6 @@ class Lambdas(Lambda):
             if (invocation := self.call_for(seconds, self._named(function), event)) is None:
                 raise ports.Unavailable("throttled")
             if invocation.seconds is None:
-                self.hung_up_on.append(invocation)
                 raise ports.HungUp("timed out")
             if fault := invocation.fault:
                 return ports.CallFailure(invocation.request_id, json.loads(fault.payload))
@@ -66,7 +65,10 @@ class Lambdas(Lambda):
         if not self.is_full():
             self._world.checks.attempts.sent(*observe.dispatched(json.loads(data)))
             self._world.calls["call_briefly"] += 1
-        return super().call_for(seconds, function, data)
+        invocation = super().call_for(seconds, function, data)
+        if invocation and invocation.seconds is None:
+            self.hung_up_on.append(invocation)
+        return invocation
 
     def _named(self, name):
         if name not in self.functions:

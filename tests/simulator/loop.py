@@ -1,5 +1,6 @@
 """Virtual time. Every thread of every invocation is a greenlet, and only one runs at a time."""
 
+from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 
@@ -19,6 +20,10 @@ class Loop:
         self._heap = []
         self._order = count()
         self._hub = getcurrent()
+        self._idle = []
+        """Greenlets to use again, since making one costs several system calls."""
+        self._horizon = -1
+        """While `run_until` runs: its time."""
 
     @property
     def next_time(self):
@@ -40,12 +45,41 @@ class Loop:
         action()
         self.process = None
 
+    def run_until(self, time):
+        """Take every step up to that time, unless one of them calls `interrupt`."""
+        heap, self._horizon = self._heap, time
+        while heap and heap[0][0] <= self._horizon:
+            at, _, action, process = heappop(heap)
+            if action is not None:
+                self.now, self.process = at, process
+                action()
+        self.process, self._horizon = None, -1
+
+    def interrupt(self):
+        self._horizon = -1
+
     def spawn(self, process, work):
-        self.after(0, greenlet(work, self._hub).switch, process)
+        self.after(0, partial(self._begin, work), process)
+
+    def _begin(self, work):
+        worker = self._idle.pop() if self._idle else greenlet(self._serve, self._hub)
+        worker.gr_context = None
+        worker.switch(work)
+
+    def _serve(self, work):
+        while work:
+            work()
+            self._idle.append(getcurrent())
+            work = self._hub.switch()
 
     def wait(self, micros):
-        self.after(micros, getcurrent().switch, self.process)
-        self._hub.switch()
+        until, heap = self.now + int(micros), self._heap
+        if until <= self._horizon and not (heap and heap[0][0] <= until):
+            # Nothing else is to happen meanwhile, so the hub would only switch straight back.
+            self.now = until
+        else:
+            heappush(heap, [until, next(self._order), getcurrent().switch, self.process])
+            self._hub.switch()
 
     def suspend(self):
         """Until an action that the caller has arranged switches back to it."""
@@ -87,3 +121,5 @@ class Loop:
             if self.process is not None and action is not None:
                 self.process.dead = True
                 action()
+        while self._idle:
+            self._idle.pop().switch(None)

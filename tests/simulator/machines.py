@@ -6,7 +6,6 @@ of the same definition in memory, with no rows, no crashes and no races.
 
 import json
 from collections import Counter
-from dataclasses import replace
 from itertools import count
 
 from functions.gateway import task_tokens
@@ -16,7 +15,7 @@ from taskmill.stack import SECOND
 from taskmill.store import jobs, payloads
 from tests.simulator import clients, faults
 from tests.simulator.checks import Violation
-from tests.simulator.outside import OutsideWorld
+from tests.simulator.outside import OutsideFamily, OutsideWorld
 from tests.simulator.scripts import Scripted
 from tests.states.driver import Raised, Run, chain
 from tests.states.test_runs import LAMBDA
@@ -195,11 +194,11 @@ def _send(stack, token, result):
     return task_tokens.post(request, "AWSStepFunctions.SendTaskSuccess")
 
 
-def seed(number, **forced):
-    with MachineWorld(number) as world:
-        rng, maker = world.rng, Maker(world.rng)
-        if number % 4:
-            world.faults = replace(faults.draw(rng, ()), starved_from=None, **forced)
+class Machines(OutsideFamily):
+    world_type = MachineWorld
+
+    def play(self):
+        world, rng, maker = self._world, self._rng, Maker(self._rng)
         definition, cancel_after = maker.graph(), rng.choice((None, None, 0.3, 2, 50))
         if breaks := rng.random() < 0.3:
             broken = maker.joined(*maker.task(), *maker.task(breaks=True))
@@ -212,13 +211,13 @@ def seed(number, **forced):
             world.faults = faults.Faults()
             if (again := world.redriven()).status is not Status.SUCCESS:
                 raise Violation(f"its retry failed: {again.error}")
-    return world
 
 
-def times_out(number):
+class ForgottenTokens(Machines):
     """Whatever races with the alarm of an earlier state, a token that is forgotten times out."""
-    with MachineWorld(number) as world:
-        maker = Maker(world.rng)
+
+    def play(self):
+        world, maker = self._world, Maker(self._rng)
         world.faults = faults.Faults(stall=0.12, repeated=0.5)
         quick = maker.wait()[0] | {"Seconds": 2}
         first = maker.task()[0] | {"TimeoutSeconds": 2}
@@ -230,10 +229,11 @@ def times_out(number):
             raise Violation("its timers multiplied")
 
 
-def tosses(number):
+class Tosses(Machines):
     """One scheduler may find that the run ends where another finds a Task. Only one is right."""
-    with MachineWorld(number) as world:
-        maker = Maker(world.rng)
+
+    def play(self):
+        world, maker = self._world, Maker(self._rng)
         world.faults = faults.Faults(repeated=1)
         coin, choice, _, back = maker.toss()
         last = maker.task()[0] | {"InputPath": "$.place", "End": True}

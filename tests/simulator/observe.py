@@ -20,7 +20,7 @@ from taskmill.store import flows, keys, payloads, records, tasks
 from taskmill.store import items as item_store
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     id: str
     ref: str
@@ -46,7 +46,7 @@ class Job:
     _record: JobRow = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Task:
     """A step, an item of a batch, a round of a loop, or the delivery of a job's webhook.
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import count
-from unittest.mock import Mock
 
 from taskmill import handler
 from taskmill.ports import Unavailable
@@ -10,8 +9,8 @@ from taskmill.stack import SECOND
 from taskmill.store import records
 from tests.simulator import clients, faults, observe
 from tests.simulator.checks import Violation
+from tests.simulator.family import Family
 from tests.simulator.world import World
-from tests.support.aws_lambda import Function
 
 
 @dataclass
@@ -28,17 +27,9 @@ class Piece:
 class OutsideWorld(World):
     def __init__(self, *arguments, **named):
         super().__init__(*arguments, **named)
-        # These judge attempts that call their code once. Here the outside work is judged instead.
-        self.checks.attempts = self.checks.pools = self.checks.deaths = Mock()
-        self.table.watchers[:] = [self._written]
+        self.judge_by(self._written)
         self.most_calls = 60_000
         self.jobs, self.tasks, self.slots = {}, {}, {}
-
-    def deploy(self, function, **entry):
-        self.lambdas.functions[function.type] = Function(
-            function.type, function, 256, 200, retries=0, on_failure="monitor"
-        )
-        self.set_entry(function.type, {"function": function.type, **entry})
 
     def _written(self, key, _, row):
         match seen := observe.row(row):
@@ -136,11 +127,18 @@ def job(seconds=200, items=None, **more):
     return {"steps": {"work": step | more | ({"items": [{}] * items} if items else {})}}
 
 
-def seed(number):
-    with Workshop(number) as world:
-        rng = world.rng
-        if number % 3:
-            world.faults = replace(faults.draw(rng, ()), starved_from=None)
+class OutsideFamily(Family):
+    @classmethod
+    def draw_faults(cls, rng, *, prompt):
+        """No handler is starved, as one that cannot report for an hour must lose its work."""
+        return replace(super().draw_faults(rng, prompt=prompt), starved_from=None)
+
+
+class Polls(OutsideFamily):
+    world_type = Workshop
+
+    def play(self):
+        world, rng = self._world, self._rng
         document = job(
             rng.choice((5, 200, 5000)),
             rng.choice((None, 3)),
@@ -149,7 +147,14 @@ def seed(number):
         )
         world.submit(document, rng.choice((None, 0.2, 1.5, 41, 120)), undo=rng.random() < 0.7)
         world.finish()
-    return world
+
+
+class PausedPolls(Polls):
+    def play(self):
+        world, world.faults = self._world, faults.Faults()
+        clients.submit(world, job(), lambda id: world.at(10, lambda: clients.pause(world, id)))
+        world.run(300)
+        world.require(all(it.status.final for it in world.tasks.values()), "a pause held a poll")
 
 
 def at_every_call(run):

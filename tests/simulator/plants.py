@@ -40,6 +40,13 @@ class Plant(NamedTuple):
             function.__code__ = code
 
 
+def in_family(family, plants):
+    """The same plants, for seeds of that family. One that names its own keeps it."""
+    return {
+        name: it._replace(faults={"workload": family, **it.faults}) for name, it in plants.items()
+    }
+
+
 def takes_over_the_claim(when: str) -> tuple[str, str, str]:
     """A report of which `when` holds is written under the claim of whichever attempt now runs."""
     own = "protocol.claim_of(self.envelope.claim, self._runner, self._reports)"

@@ -46,4 +46,19 @@ RETRY_PLANTS = {
     "undo: false hides a child's failed undo": plant(
         "_end", "child.status is Status.SUCCESS and ", "", FailedUndos
     ),
+    "a retry with no undo repeats the undo": plant(
+        "_following", "None if job.retry.skips_undo else ", "", FailedUndos
+    ),
+    "a retry with no undo repeats a child's undo": plant(
+        "_child", "above.retry.skips_undo", "False", FailedUndos
+    ),
+    "every retry leaves out the undo": plant(
+        "_following", "None if job.retry.skips_undo else", "None if True else", FailedUndos
+    ),
+    "a retry with no undo runs again what still stands": plant(
+        "_is_undone", "not (skips_undo and isinstance(step, TaskRun))", "True", FailedUndos
+    ),
+    "a retry with no undo keeps what was undone": plant(
+        "_is_undone", " or keys.is_undone(stack, step)", ""
+    ),
 }

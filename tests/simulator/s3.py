@@ -8,21 +8,21 @@ import gzip
 import hashlib
 import io
 import json
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from unittest.mock import patch
 
 from botocore.exceptions import ClientError, ReadTimeoutError
 
 from taskmill.engine.s3 import sources, writing
 from taskmill.engine.work import parts
 from taskmill.files import source
-from tests.simulator import clients, observe, seeds
+from tests.simulator import clients, endings, observe, sizes
 from tests.simulator.checks import Violation
+from tests.simulator.family import Family
 from tests.simulator.faults import Errors
 from tests.simulator.world import World
 
 URL = "s3://users/"
+NAMES = ("a.jsonl", "a.json", "a.jsonl.gz", "in/")
 
 
 def refusal(status, code):
@@ -128,28 +128,57 @@ class Users:
         self._world.checks.documents[document["name"]] = listed
 
 
-@contextmanager
-def world_with_s3(seed=0, **options):
+class S3World(World):
     """Its turns are so short, and its blocks so small, that a few items take several of each."""
-    as_stored = observe.result
 
-    def result(stack, task):
-        found = as_stored(stack, task)
-        if task.is_batch and found is None:
-            raise Violation(f"{task.id} has succeeded, and names no manifest")
-        return [it["result"] for it in users.written(found["url"])] if task.is_batch else found
-
-    with ExitStack() as scope:
-        world = scope.enter_context(World(seed, **options))
-        world.stack = replace(world.stack, roles=(users := Users(world)))
-        scope.enter_context(seeds.small_pages())
-        for owner, name, value in (
+    def __enter__(self):
+        self.users, self._as_stored = Users(self), observe.result
+        self.stack = replace(self.stack, roles=self.users)
+        self.patch(
+            *sizes.SMALL,
             (sources, "BLOCK_BYTES", 40),
             (source, "PIECE", 16),
             (writing, "FILE_ITEMS", 2),
             (parts, "deadline", lambda stack: stack.clock.now() + 1),
-            (observe, "result", result),
-        ):
-            scope.enter_context(patch.object(owner, name, value))
-        world.register("work")
-        yield world, users
+            (observe, "result", self._result),
+        )
+        self.register("work")
+        return super().__enter__()
+
+    def _result(self, stack, task):
+        found = self._as_stored(stack, task)
+        if not task.is_batch:
+            return found
+        if found is None:
+            raise Violation(f"{task.id} has succeeded, and names no manifest")
+        return [it["result"] for it in self.users.written(found["url"])]
+
+
+class S3Batches(Family):
+    world_type = S3World
+    functions = ("work", *Family.functions)
+
+    def play(self):
+        world, rng = self._world, self._rng
+        items = [
+            {"tenant": str(at), "acts": ["permanent"] * (rng.random() < 0.15)}
+            for at in range(rng.choice((0, 1, 4, 9)))
+        ]
+        options = {"chunk_size": rng.choice((1, 3)), "tolerated_failures": rng.choice((0, 9))}
+        options |= {"fail_fast": True} if self._one_in(4) else {}
+        world.users.submit(rng.choice(NAMES), items, self._accepted, **options)
+        world.run(300)
+        world.faults = world.faults.calmed()
+        world.run()
+        endings.check(world)
+
+    def _accepted(self, job_id):
+        world = self._world
+
+        def cancel():
+            clients.cancel(world, job_id)
+
+        if self._one_in(3):
+            world.at(self._rng.expovariate(1), cancel)
+        elif self._one_in(4):
+            world.users.on_write = lambda: world.at(0, cancel)

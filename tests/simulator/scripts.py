@@ -8,6 +8,7 @@ from functions.gateway import callbacks
 from taskmill import Cancelled, PermanentError, RetryLater
 from taskmill.model.types import WEBHOOK_TYPE
 from taskmill.ports import Unavailable
+from taskmill.problems import Problem
 from taskmill.sdk.handler import Handler
 from tests.simulator import observe
 from tests.simulator.handovers import Given
@@ -33,7 +34,7 @@ PROMPT = (
 SILENT = ("hang", "overrun", "overrun and raise", "forget")
 
 
-DEFERRING = ("callback", "linger", "reject", "forget")
+DEFERRING = ("callback", "linger", "reject", "forget", "hand over")
 
 
 class Scripted(Exception):
@@ -68,6 +69,10 @@ def function(world, type, protocol, *, is_bulk):
     else:
         code = _bulk if is_bulk else _sdk
         entry, queueing = Handler(type, lambda it: code(world, type, it), {}, is_bulk=is_bulk), {}
+    return deployed(type, entry, **queueing)
+
+
+def deployed(type, entry, **queueing):
     return Function(type, entry, 256, TIMEOUT_SECONDS, retries=0, on_failure="monitor", **queueing)
 
 
@@ -126,6 +131,8 @@ class Script:
         shown = checks.tasks[self._about[0]]
         if shown.is_webhook:
             return
+        if task and not self._is_in_chunk and shown.is_running and shown.attempt == task.attempt:
+            checks.callbacks.shown(task.id, copy(task).idempotency_key, _token(task))
         is_refused = self._is_refusal(act) or (task is not None and act == "reject")
         if checks.is_undo(shown.id):
             if not (is_refused or shown.status.final):
@@ -154,7 +161,7 @@ class Script:
         if self._is_in_chunk and (spawned or self._act in DEFERRING):
             self._attempts.fails(*self._about, "PermanentError", for_good=True)
             return task.spawn(spawned) if spawned else task.defer()
-        if self._finds_nothing and self._act in ("callback", "linger"):
+        if self._finds_nothing and self._act in ("callback", "linger", "hand over"):
             self._act = "ok"
         match task and self._act:
             case "later":
@@ -176,6 +183,11 @@ class Script:
                 own = self._world.rng.choice(({}, {"type": "Declined"}))
                 self._attempts.fails(*self._about, own.get("type", "Rejected"), for_good=not retry)
                 return self._defer(task, {"error": "rejected", "retry": retry, **own})
+            case "hand over":
+                self._attempts.succeeds(*self._about, self._result)
+                self._hand_over(task, {"result": self._result}, self._world.rng.choice((0, 1, 60)))
+                self._attempts.fails(*self._about, "Scripted", for_good=False)
+                raise Scripted
             case "forget":
                 return self._defer(task, None)
         if spawned:
@@ -220,21 +232,35 @@ class Script:
             self._attempts.beat(*self._about, asked_at)
 
     def _defer(self, task, answer, delay=0):
-        world, token = self._world, task.callback_url.rpartition("/")[2]
+        self._hand_over(task, answer, delay)
+        self._attempts.defers(*self._about, delay + DEFER_SECONDS)
+        return task.defer(delay + DEFER_SECONDS)
 
+    def _hand_over(self, task, answer, delay):
+        """Give the callback URL to a service, which sends `answer` if there is one."""
+        world, token = self._world, _token(task)
         self._attempts.of(*self._about).url = token
+        world.checks.callbacks.handed_out(task.id, task.attempt, task.idempotency_key, token)
+
+        def send(stack):
+            replied = world.checks.callbacks.answering(token)
+            try:
+                reply = callbacks.answer(stack, *callbacks.by_token(stack, token), answer)
+            except Problem as refusal:
+                reply = refusal
+            replied(reply)
 
         def call_back():
             self._attempts.answered(*self._about)
-            world.request(
-                lambda stack: callbacks.answer(stack, *callbacks.by_token(stack, token), answer)
-            )
+            world.request(send)
 
         # It may come before the handler has returned, and twice.
         for wait in world.rng.sample((0, 0.05, 5, 80), 2) if answer else ():
             world.at(delay + wait, call_back)
-        self._attempts.defers(*self._about, delay + DEFER_SECONDS)
-        return task.defer(delay + DEFER_SECONDS)
+
+
+def _token(task):
+    return task.callback_url.rpartition("/")[2]
 
 
 def reads_parents(step):

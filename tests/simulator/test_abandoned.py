@@ -3,7 +3,7 @@
 import pytest
 
 from taskmill.model.base import Status
-from tests.simulator import clients, endings, seeds
+from tests.simulator import clients, endings, sizes
 from tests.simulator.checks import Violation
 from tests.simulator.faults import Faults
 from tests.simulator.plants import Plant
@@ -16,10 +16,10 @@ def run(world):
         "each": {"type": "work", "items_from": {"step": "find", "path": "/items"}},
         "last": {"type": "work", "input": {}, "after": ["each"]},
     }
-    with seeds.small_pages():
-        clients.submit(world, {"steps": steps})
-        world.run()
-        endings.check(world)
+    world.patch(*sizes.SMALL)
+    clients.submit(world, {"steps": steps})
+    world.run()
+    endings.check(world)
     [job] = world.checks.jobs.values()
     return job.status, [step.code for step in world.checks.steps[job.ref].values()]
 

@@ -2,59 +2,18 @@
 
 import functools
 import json
-from dataclasses import replace
 
 import pytest
-from botocore.exceptions import ReadTimeoutError
 
-from functions.handlers.aws import app
 from taskmill import handler
 from taskmill.model.base import Status
-from taskmill.store import payloads
-from tests.simulator import faults
-from tests.simulator.faults import Errors
-from tests.simulator.outside import OutsideWorld, at_every_call
-from tests.support.aws_jobs import STARTS, Refused, Services, step
+from tests.simulator.aws_jobs import THROTTLE, Cloud
+from tests.simulator.outside import at_every_call
+from tests.support.aws_jobs import STARTS, Refused, step
 
-THROTTLE = Refused("ThrottlingException")
-ERRORS = Errors(lambda: THROTTLE, lambda: ReadTimeoutError(endpoint_url="aws"))
 NO_TOKEN = ("batch", "glue")
 
 every_service = pytest.mark.parametrize("service", STARTS)
-
-
-class Cloud(OutsideWorld):
-    def __init__(self, seed=0, *, seconds=100, outcomes=(), **planned):
-        super().__init__(seed)
-        self.aws = Services(self, seconds, self._carry)
-        self.aws.faults |= planned
-        self.aws.outcomes = list(outcomes)
-        self.stack = replace(self.stack, roles=self.aws)
-        self.deploy(app.handle)
-
-    def _carry(self, action, call):
-        # The simulator's client library would send a call again. This client never does.
-        return self.call(action, "", functools.cache(call), errors=ERRORS)
-
-    def escaped(self, error):
-        if type(error).__name__ != "ForeignError":
-            super().escaped(error)
-
-    def task_written(self, task, run):
-        self.task, self.row = task, run
-        if task.status.final and self.aws.running:
-            says_so = task.error_type == "StartUnknown" or "still be running" in task.message
-            self.require(says_so and not self.is_faultless, "a job is left running")
-        self.require(len(self.aws.running) <= 1, "two jobs run at once")
-
-    def ended(self, document, cancel_after=None):
-        with self:
-            self.submit(document, cancel_after)
-            self.finish()
-        return self.task.error_type or self.task.status, len(self.aws.runs)
-
-    def read(self, payload):
-        return json.loads(self.look(payloads.load, self.row.job_ref, payload))
 
 
 @every_service
@@ -216,12 +175,3 @@ def test_whichever_call_is_the_last(service, cancel_after):
         return cloud
 
     assert sum(1 for _ in at_every_call(run)) > 60
-
-
-@every_service
-@pytest.mark.slow
-def test_no_job_starts_twice_whatever_goes_wrong(service):
-    for seed in range(20):
-        cloud = Cloud(seed, seconds=(5, 400, 5000)[seed % 3])
-        cloud.faults = replace(faults.draw(cloud.rng, ()), starved_from=None)
-        assert cloud.ended(step(service), cloud.rng.choice((None, 1, 5, 100)))[1] <= 1, seed

@@ -1,28 +1,16 @@
-"""Step Functions definitions under faults, and at every crash point."""
+"""Step Functions definitions in races, and at every crash point."""
 
 import pytest
 
 from taskmill.model.base import Status
-from tests.simulator.machines import MachineWorld, Maker, seed, times_out, tosses
+from tests.simulator import seeds
+from tests.simulator.machines import ForgottenTokens, MachineWorld, Maker, Tosses
 from tests.simulator.outside import at_every_call
 
 
-@pytest.mark.parametrize(
-    "first", [0, *(pytest.param(it, marks=pytest.mark.slow) for it in range(6, 90, 6))]
-)
-def test_no_task_runs_twice_and_a_retry_finishes_what_is_left(first):
-    for number in range(first, first + 6):
-        seed(number)
-
-
-def test_a_forgotten_token_times_out():
-    for number in range(20):
-        times_out(number)
-
-
-def test_of_two_ways_that_chance_gives_only_one_is_taken():
-    for number in range(20):
-        tosses(number)
+@pytest.mark.parametrize("family", [ForgottenTokens, Tosses])
+def test_a_race_of_two_schedulers_ends_rightly(family):
+    assert [it for seed in range(20) if (it := seeds.run(seed, family).violation)] == []
 
 
 DEFINITIONS = {

@@ -4,8 +4,8 @@ import pytest
 
 from taskmill.model.base import Status
 from taskmill.stack import SECOND
-from tests.simulator import clients
-from tests.simulator.outside import Workshop, at_every_call, job, seed
+from tests.simulator import seeds
+from tests.simulator.outside import PausedPolls, Workshop, at_every_call, job
 
 
 def run(document, cancel_after=None, **how):
@@ -50,24 +50,8 @@ def test_on_stop_is_tried_for_five_minutes_and_the_error_says_if_it_failed():
     assert 330 <= (task.finished_at - ended.created_at) / SECOND < 340
 
 
-def polls_in_a_pause():
-    with Workshop() as world:
-        clients.submit(world, job(), lambda id: world.at(10, lambda: clients.pause(world, id)))
-        world.run(300)
-        world.require(all(it.status.final for it in world.tasks.values()), "a pause held a poll")
-        world.run(1)
-
-
 def test_polls_go_on_in_a_pause():
-    polls_in_a_pause()
-
-
-@pytest.mark.parametrize(
-    "first", [0, *(pytest.param(it, marks=pytest.mark.slow) for it in (10, 20, 30, 40, 50))]
-)
-def test_no_work_is_left_running_whatever_goes_wrong(first):
-    for number in range(first, first + 10):
-        seed(number)
+    assert seeds.run(0, PausedPolls).violation is None
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.simulator import sources
-from tests.simulator.test_seeds import EVERY_PLANT
+from tests.simulator.catching import EVERY_PLANT
 
 
 @pytest.mark.parametrize("name", EVERY_PLANT)

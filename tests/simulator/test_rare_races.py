@@ -3,8 +3,9 @@
 import pytest
 
 from taskmill.model.base import Status
-from tests.simulator import clients, endings, observe
+from tests.simulator import clients, endings, observe, seeds
 from tests.simulator.faults import Faults
+from tests.simulator.saga_workload import Sagas
 
 FREE = {"type": "work", "max_attempts": 1}
 
@@ -84,3 +85,15 @@ def test_a_service_answers_both_deliveries_to_a_plain_lambda_alike(new_world, ac
     endings.check(world)
     assert next(drawn, None) is None
     assert undos(world) == ["charge"] * (acts[0] == "ok")
+
+
+def test_a_round_with_a_bad_reference_may_fail_before_its_wait_is_over():
+    class BadRound(Sagas):
+        def _job(self):
+            until = {"path": "/nothing", "exists": True}
+            repeat = {"until": until, "every_seconds": 30, "input_from": {"/n": {"path": "/none"}}}
+            return {"type": "free", "input": {"acts": []}, "repeat": repeat}
+
+    outcome = seeds.run(8, BadRound)
+    assert outcome.violation is None
+    assert "invalid_input" in {it.code for it in outcome.world.checks.jobs.values()}

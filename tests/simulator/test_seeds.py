@@ -1,27 +1,15 @@
-import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.simulator import seeds
-from tests.simulator.chunk_plants import CHUNK_PLANTS
-from tests.simulator.flow_plants import FLOW_PLANTS
-from tests.simulator.incident_plants import INCIDENT_PLANTS
+from tests.simulator import catching, seeds
+from tests.simulator.catching import EVERY_PLANT
 from tests.simulator.plants import PLANTS
-from tests.simulator.protocol_plants import PROTOCOL_PLANTS
-from tests.simulator.retry_plants import RETRY_PLANTS
-from tests.simulator.wait_plants import WAIT_PLANTS
 
-SEEDS = 1000
+SEEDS = 2000
 QUICK_SEEDS = 50
-MOST_SEEDS_TO_CATCH = 2000
-EVERY_PLANT = PLANTS | FLOW_PLANTS | CHUNK_PLANTS | INCIDENT_PLANTS | PROTOCOL_PLANTS | RETRY_PLANTS
-EVERY_PLANT |= WAIT_PLANTS
-LAST_CAUGHT_BY = json.loads(Path(__file__).with_name("caught_by.json").read_text(encoding="utf-8"))
-"""A seed to try first, for faults that take long to find. A stale one costs only time."""
 
 
 @pytest.mark.parametrize(
@@ -41,14 +29,10 @@ def test_every_promise_holds(first):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", EVERY_PLANT)
 def test_a_planted_fault_is_caught(name):
-    plant = EVERY_PLANT[name]
-    with plant.planted():
-        order = [LAST_CAUGHT_BY.get(name, 0), *range(MOST_SEEDS_TO_CATCH)]
-        runs = ((seed, seeds.run(seed, **plant.faults)) for seed in order)
-        seed, outcome = next((run for run in runs if run[1].violation), (None, None))
-    assert outcome, "no seed caught it"
-    assert not any(slip in outcome.violation for slip in ("NameError", "TypeError", "Attribute"))
-    assert seeds.run(seed, **plant.faults).violation is None
+    seed, violation = catching.catch(name)
+    assert violation, "no seed caught it"
+    assert not any(slip in violation for slip in ("NameError", "TypeError", "Attribute"))
+    assert catching.run(seed, EVERY_PLANT[name]).violation is None
 
 
 def test_a_seed_replays_exactly_in_another_process():

@@ -1,4 +1,4 @@
-"""Events, locks and debouncing: under random faults, at every crash point, and while idle."""
+"""Events, locks and debouncing: at every crash point, and while idle."""
 
 from dataclasses import replace
 from itertools import count
@@ -7,25 +7,14 @@ import pytest
 
 from taskmill.model.base import Status
 from taskmill.stack import SECOND
-from tests.simulator import clients, endings, seeds
+from tests.simulator import clients, endings
 from tests.simulator.scripts import TIMEOUT_SECONDS
 from tests.simulator.test_crash_points import REPAIR, UNSENT_DEADLINE
-from tests.simulator.wait_workload import Bursts, CancelledLocks, Events, Locks, event, send
+from tests.simulator.wait_workload import event, send
 from tests.simulator.world import START, World
 
 WORK = {"type": "work", "input": {"seconds": 2}}
 SUCCESS, CANCELLED = Status.SUCCESS, Status.CANCELLED
-
-
-@pytest.mark.parametrize(
-    "numbers", [range(8), pytest.param(range(8, 150), marks=pytest.mark.slow)], ids=str
-)
-@pytest.mark.parametrize("workload", [Events, Locks, CancelledLocks, Bursts])
-def test_every_promise_holds(workload, numbers):
-    for seed in numbers:
-        if (outcome := seeds.run(seed, workload)).violation:
-            story = outcome.world.story(60)
-            pytest.fail(f"{story}\n\nSeed {seed}: {outcome.violation}", pytrace=False)
 
 
 # A scenario sets its scene, yields its jobs' statuses, oldest job first, and then acts.

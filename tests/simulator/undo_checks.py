@@ -151,7 +151,7 @@ class UndoChecks:
 
     def left(self, graph):
         """The runs that the jobs which `graph` retries have begun to undo, and not undone."""
-        while graph.former:
+        while graph.former and not graph.top.skips_undo:
             graph = graph.former
             for run in self._taken_over[graph]:
                 if not any(it.outcome and it.outcome.code in (None, "unknown") for it in run.undos):

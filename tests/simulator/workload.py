@@ -1,13 +1,18 @@
 """Random types, jobs and operators' actions."""
 
 from taskmill.model.types import WEBHOOK_TYPE
-from tests.simulator import clients, scripts
+from taskmill.stack import DAY, SECOND
+from tests.simulator import clients, endings, faults, scripts
+from tests.simulator.checks import Violation
+from tests.simulator.family import Family
 
 TYPES = ("free", "limited", "plain", "late")
-FUNCTIONS = (*TYPES, WEBHOOK_TYPE, "scheduler", "monitor")
 
 
-class Workload:
+class Workload(Family):
+    """Scripted handlers, which `Checks` judges at every write."""
+
+    functions = (*TYPES, WEBHOOK_TYPE, *Family.functions)
     chunked_shares = (0, 0, 0, 0.7)
     """Of a seed's batches. It draws one."""
     paused_shares = (0, 0, 0.5, 1)
@@ -18,9 +23,8 @@ class Workload:
 
     def __init__(self, world, *, prompt):
         """With `prompt`, nothing in it has to wait for a tick."""
-        self._world = world
-        self._rng = rng = world.rng
-        self._prompt = prompt
+        super().__init__(world, prompt=prompt)
+        rng = world.rng
         self._acts = scripts.PROMPT if prompt else scripts.PROMPT + scripts.SILENT
         self._trouble = rng.choice((0, 0.15, 0.5, 0.7))
         if self._one_in(2):
@@ -34,8 +38,30 @@ class Workload:
         self._pauses = rng.choice(self.paused_shares)
         self._reruns = rng.choice(self.rerun_shares)
 
-    def _one_in(self, odds):
-        return self._rng.randrange(odds) == 0
+    @classmethod
+    def settings(cls, seed):
+        return {"max_job_days": 500 * SECOND / DAY} if seed % 16 == 1 else {}
+
+    @classmethod
+    def draw_faults(cls, rng, *, prompt):
+        """A prompt seed has no ticks either: wake-ups alone must carry it to its end."""
+        return faults.Faults(ticks=False) if prompt else faults.draw(rng, cls.functions)
+
+    def play(self):
+        world = self._world
+        self.start()
+        world.run(self._rng.choice((20, 300, 1500)))
+        world.faults = world.faults.calmed()
+        world.note("the faults stop")
+        world.run()
+        if not world.faults.ticks:
+            world.faults = faults.Faults()
+            unfinished = [job.id for job in world.checks.jobs.values() if not job.status.final]
+            # Only its timeout shows the death of a handler whose caller has hung up.
+            if unfinished and not any(it.dead for it in world.lambdas.hung_up_on):
+                raise Violation(f"jobs {unfinished} wait for a tick")
+            world.run()
+        endings.check(world)
 
     def start(self):
         world, rng = self._world, self._rng
@@ -48,8 +74,7 @@ class Workload:
         world.register(WEBHOOK_TYPE, max_attempts=100)
         for _ in range(self._submissions()):
             world.at(rng.choice((0, 0, 0.3, 50)), self._submit)
-        if self._one_in(3):
-            self._tune(rng.choice(self._types), rng.randint(1, 3))
+        self._operate_types()
         if not self._prompt and self._one_in(6):
             self._schedule()
 
@@ -72,6 +97,10 @@ class Workload:
             "rate_per_second": rng.choice((None, None, None, 0.4, 5)),
         }
         return {name: value for name, value in choices.items() if value}
+
+    def _operate_types(self):
+        if self._one_in(3):
+            self._tune(self._rng.choice(self._types), self._rng.randint(1, 3))
 
     def _tune(self, type, times):
         """One operator, whose last change leaves the type running."""
@@ -170,7 +199,7 @@ class Workload:
         steps = list(checks.documents[name].get("steps", ["main"]))
         count = rng.choice((1, 1, 2)) if rng.random() < self._reruns else 0
         named = rng.sample(steps, min(count, len(steps)))
-        clients.retry(self._world, job_id, then, rerun_from=named)
+        clients.retry(self._world, job_id, then, rerun_from=named, undo=not self._one_in(4))
 
     def _job(self):
         rng, steps = self._rng, {}

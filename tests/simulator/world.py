@@ -6,7 +6,7 @@ import traceback
 from collections import Counter, deque
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from functions.monitor import app as monitor
 from functions.scheduler import app as scheduler
@@ -101,6 +101,22 @@ class World:
         self.defaults[type] = {"protocol": protocol, "is_bulk": is_bulk, **defaults}
         self.checks.limits.changed(type, defaults)
 
+    def deploy(self, handler, **entry):
+        """A handler with code of its own, in place of a script."""
+        self.lambdas.functions[handler.type] = scripts.deployed(handler.type, handler)
+        self.set_entry(handler.type, {"function": handler.type, **entry})
+
+    def judge_by(self, watcher):
+        """For handlers with code of their own, of which `Checks` cannot know what they did."""
+        self.checks.attempts = self.checks.pools = self.checks.deaths = _Unwatched()
+        self.table.watchers[:] = [watcher]
+
+    def patch(self, *changes):
+        """Each is an owner, the name of an attribute, and its value until the world ends."""
+        for owner, name, value in changes:
+            self._exits.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+
     def outdate(self, type, seconds):
         """For so long, the type's function has an SDK from before the protocol."""
         function, outdated = self.lambdas.functions[type], self.lambdas.outdated
@@ -139,7 +155,7 @@ class World:
 
     def call(self, name, about, apply, *arguments, errors=PORT_ERRORS):
         """One port call. Others run while it is on its way, and any fault may befall it."""
-        loop, faults, chance = self.loop, self.faults, self.rng.random
+        loop, faults, chance = self.loop, self._faults, self.rng.random
         if loop.process is None:
             return apply(*arguments)
         if faults.target:
@@ -148,6 +164,8 @@ class World:
         process = loop.process
         self.calls[name] += 1
         self.call_number = number = self.call_number + 1
+        if number > self.most_calls:
+            self.fail(f"runaway: more than {self.most_calls} port calls")
         if chance() < faults.crash or faults.crash_at == (number, "before"):
             self.die()
         if name == faults.fatal and process.function.name == "scheduler":
@@ -192,12 +210,13 @@ class World:
         return (self.loop.each if self.loop.process else in_turn)(work, items)
 
     def _starves(self, process):
-        since = self.faults.starved_from
+        if (since := self._faults.starved_from) is None:
+            return False
         is_handler = process.function.name in self.defaults
-        return since is not None and is_handler and self.loop.now >= self.start + since * SECOND
+        return is_handler and self.loop.now >= self.start + since * SECOND
 
     def _stall(self, chance):
-        if chance() >= self.faults.stall:
+        if chance() >= self._faults.stall:
             return 0
         self.hindered.add(self.loop.process)
         return self.rng.choice((1, 3, 20, 150)) * SECOND * self.rng.random()
@@ -247,12 +266,12 @@ class World:
             self.fail(f"unexpected error\n{''.join(traceback.format_exception(error))}")
 
     def note(self, *what):
-        process = self.loop.process
-        self.trace.append((self.loop.now, process.name if process else "", what))
+        self.trace.append((self.loop.now, self.loop.process, what))
 
     def fail(self, message):
         self.note("VIOLATION", message)
         self.violation = self.violation or message
+        self.loop.interrupt()
 
     def require(self, holds, message):
         if not holds:
@@ -260,7 +279,8 @@ class World:
 
     def story(self, lines=TRACE_LINES):
         return "\n".join(
-            f"{(time - self.start) / SECOND:10.3f} {who:14} {' '.join(map(str, what))}"
+            f"{(time - self.start) / SECOND:10.3f} {who.name if who else '':14} "
+            + " ".join(map(str, what))
             for time, who, what in list(self.trace)[-lines:]
         )
 
@@ -276,12 +296,11 @@ class World:
             if minute is not None and minute <= min(until, event or until):
                 self._tick(minute)
             elif event is not None and event <= until:
-                loop.step()
+                before_tick = self._next_minute - 1 if self._faults.ticks else until
+                loop.run_until(max(event, min(before_tick, until)))
             else:
                 loop.now = until
                 return
-            if self.call_number > self.most_calls:
-                self.fail(f"runaway: more than {self.most_calls} port calls")
         raise Violation(self.violation)
 
     def _minute_with_work(self):
@@ -303,9 +322,7 @@ class World:
         self._next_minute = minute + TICK
         self.loop.now = max(self.loop.now, minute)
         for role in ("scheduler", "monitor"):
-            # EventBridge keeps to one second of the minute, which differs from rule to rule.
-            offset = random.Random(f"{role} {self.start}").random() * 59 * SECOND
-            wait = max(0, minute + offset - self.loop.now)
+            wait = max(0, minute + _second_of(role, self.start) * SECOND - self.loop.now)
             self.send_tick(role, wait)
 
     def send_tick(self, role, wait):
@@ -321,6 +338,19 @@ class World:
 
     def __exit__(self, *_):
         self._exits.close()
+
+
+@cache
+def _second_of(role, start):
+    """EventBridge keeps to one second of the minute, which differs from rule to rule."""
+    return random.Random(f"{role} {start}").random() * 59
+
+
+class _Unwatched:
+    """Takes what Lambda tells a check that is not in use."""
+
+    def __getattr__(self, name):
+        return lambda *_: None
 
 
 def _serve(event, _):

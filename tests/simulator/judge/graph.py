@@ -41,6 +41,8 @@ class Graph:
         # What the checks tell.
         self.rerun_from = ()
         """Of a top-level retry: the steps that were named."""
+        self.skips_undo = False
+        """Of a top-level retry: it goes on past the undos that have failed."""
         self.runs = {}
         """By step and index."""
         self.unrun = {}

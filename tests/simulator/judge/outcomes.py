@@ -116,6 +116,10 @@ class Run:
         return outcome is not None and outcome.status is Status.SUCCESS
 
     @property
+    def is_undone(self):
+        return any(it.outcome and not it.outcome.code for it in self.undos)
+
+    @property
     def is_cleanup(self):
         is_own = self.graph.steps[self.step].get("when", "success") != "success"
         return is_own or bool(self.graph.holder and self.graph.holder.is_cleanup)

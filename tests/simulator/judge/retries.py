@@ -64,6 +64,9 @@ class Inheritance:
 
     def _is_undone(self, earlier, run, name, index):
         is_shown_so = (name, index) not in self._graph.shown_kept
+        if self._graph.top.skips_undo and run in earlier.undone and not run.is_undone:
+            # The undo that is left out no longer stands against a single task that succeeded.
+            return is_shown_so and (index is not None or run.index is not None or bool(run.child))
         return run in earlier.undone or (run in earlier.maybe_undone and is_shown_so)
 
     def kept_rounds(self, name):

@@ -8,7 +8,7 @@ rely on that.
 import calendar
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -93,12 +93,13 @@ class Interval(NamedTuple):
 class Pattern(NamedTuple):
     fields: list[str]
     """The five that cronsim reads."""
-    years: Collection[int] = range(1, 10_000)
+    years: Sequence[int] = range(1, 10_000)
+    """In order."""
     weekday_nearest: int | None = None
     """EventBridge's `15W`. `fields` then hold every day that might be it."""
 
     def runs(self, timezone: str, after: int) -> Iterator[int]:
-        zone, last_year = ZoneInfo(timezone), max(self.years)
+        zone, last_year = ZoneInfo(timezone), self.years[-1]
         start: datetime | None = times.to_datetime(after).astimezone(zone)
         while start is not None:
             moments, start = CronSim(" ".join(self.fields), start), None
@@ -201,7 +202,7 @@ def _from_eventbridge(fields: list[str]) -> Pattern:
         nearest_to = DAY.number(day[:-1])
         day, weekday = f"{max(nearest_to - 2, 1)}-{min(nearest_to + 2, 31)}", "*"
     given = zip(FIELDS, (minute, hour, day, month, weekday), strict=True)
-    return Pattern([_unwrapped(*pair) for pair in given], years, nearest_to)
+    return Pattern([_unwrapped(*pair) for pair in given], sorted(years), nearest_to)
 
 
 def _crontab_days(term: str) -> str:

@@ -12,20 +12,9 @@ from taskmill.model.base import Status
 from taskmill.sdk.handler import Handler
 from taskmill.stack import SECOND
 from tests.simulator import observe, scripts
-from tests.support.aws_lambda import Function
 
 LONG = 100_000
 """The seconds of a wait that must be cut short. No fault holds anything up for half as long."""
-
-
-class Unwatched:
-    """Takes what the world tells the other checks."""
-
-    def __getattr__(self, name):
-        return self
-
-    def __call__(self, *_):
-        return self
 
 
 @dataclass
@@ -61,7 +50,7 @@ class Graph:
         return step.get("fail_fast", inherits)
 
 
-class EarlyEnds:
+class EarlyChecks:
     def __init__(self, world, document, workflows):
         """`workflows` has each name's document as it was when the job was submitted."""
         self._world, self._require = world, world.require
@@ -69,14 +58,10 @@ class EarlyEnds:
         self.graphs, self.tasks, self.jobs = {}, {}, {}
         self._in_code, self._acted, self._undone = {}, set(), set()
         self.may_be_cancelled = False
-        world.checks = Unwatched()
-        world.table.watchers[:] = [self._written]
-        for type, options in {"work": {}, "limited": {"max_concurrency": 1}, "undo": {}}.items():
-            entry = Handler(type, self._undo if type == "undo" else self._work, {})
-            world.lambdas.functions[type] = Function(
-                type, entry, 256, scripts.TIMEOUT_SECONDS, retries=0, on_failure="monitor"
-            )
-            world.set_entry(type, {"function": type, **options})
+        world.judge_by(self._written)
+        world.deploy(Handler("work", self._work, {}))
+        world.deploy(Handler("limited", self._work, {}), max_concurrency=1)
+        world.deploy(Handler("undo", self._undo, {}))
 
     def _work(self, task):
         self._in_code[task.id] = self._world.loop.process

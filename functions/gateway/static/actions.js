@@ -1,6 +1,7 @@
 // What can be done to a job, on its page or to many at once.
 
 import { isFinal, path, write } from "./api.js";
+import { act } from "./dialogs.js";
 import { h } from "./dom.js";
 import { jobName, STATUSES } from "./format.js";
 import { field, form, reasonField, select } from "./forms.js";
@@ -124,4 +125,11 @@ export function actions(job, steps) {
     Object.entries(ACTIONS).map(offer),
     names.length > 0 && rerunButton("Rerun from…", job, names),
   ];
+}
+
+/** Of a type or a schedule, which one click pauses or resumes by `setPaused(isPaused)`. */
+export function pauseButton(name, isPaused, setPaused, rights = { scope: "admin" }) {
+  const { verb, symbol } = isPaused ? ACTIONS.resume : ACTIONS.pause;
+  const flip = () => act(() => setPaused(!isPaused), `${verb}d ${name}.`);
+  return button(verb, flip, { ...rights, symbol });
 }

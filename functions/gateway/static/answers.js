@@ -3,9 +3,9 @@
 import { path, read, write } from "./api.js";
 import { h } from "./dom.js";
 import { editor, field, form, input } from "./forms.js";
-import { deed } from "./history.js";
+import { datedDeed } from "./history.js";
 import { checked, members, withMember } from "./json.js";
-import { ago, button, outcome } from "./parts.js";
+import { button, outcome } from "./parts.js";
 
 const LONGEST_QUESTION = 300;
 
@@ -21,7 +21,7 @@ async function explainLoss({ id }, problem) {
   const task = problem.status === 409 ? await read(path`tasks/${id}`).catch(() => null) : null;
   const act = task?.history.at(-1);
   if (act) {
-    const first = h("p", deed(act), " (", ago(act.at), ") ", outcome(task));
+    const first = h("p", datedDeed(act), " ", outcome(task));
     problem.content = [h("p", "Your answer was not taken, as another came first."), first];
   }
   throw problem;

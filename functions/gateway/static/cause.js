@@ -3,7 +3,7 @@
 import { isFinal } from "./api.js";
 import { h } from "./dom.js";
 import { count, elapsed, hasMany, number } from "./format.js";
-import { deed } from "./history.js";
+import { datedDeed } from "./history.js";
 import { awsJob } from "./outside.js";
 import * as ui from "./parts.js";
 import { current, here, link } from "./route.js";
@@ -92,7 +92,7 @@ function tolerated({ counts }) {
 /** A child's history is empty: it is its top-level job that was acted on. */
 function lastAct({ history }, action) {
   const act = history.findLast((it) => it.action === action);
-  return act && h("p", deed(act), " (", ui.ago(act.at), ")");
+  return act && h("p", datedDeed(act));
 }
 
 function paused(job) {

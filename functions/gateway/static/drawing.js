@@ -1,10 +1,10 @@
 // A job's graph as elements. It is built once; after that only what changes is touched.
 
 import { h, patch, svg } from "./dom.js";
-import { elapsed, hasMany, number, stateOf, typeName, undoState } from "./format.js";
+import { elapsed, ended, hasMany, number, stateOf, typeName, undoState } from "./format.js";
 import { childrenOf, group } from "./groups.js";
 import { icon } from "./icons.js";
-import { curve, layOut } from "./layout.js";
+import { curve, layOut, placeOf } from "./layout.js";
 import { shortNames } from "./names.js";
 import { progress } from "./parts.js";
 
@@ -35,9 +35,8 @@ function lookOf(step) {
 function face(step, title) {
   const { counts } = step;
   const [look, words] = lookOf(step);
-  const ended = `${number(counts.total - counts.open)} / ${number(counts.total)}`;
   const ran = !step.kept && step.started_at && step.finished_at;
-  const figure = hasMany(step) ? ended : ran && elapsed(step.started_at, step.finished_at);
+  const figure = hasMany(step) ? ended(counts) : ran && elapsed(step.started_at, step.finished_at);
   const about = look === step.status ? typeName(step) : words.toLowerCase();
   return [
     h("span.title", icon(look), h("bdi", title)),
@@ -100,13 +99,7 @@ export class Drawing {
           (box.head = h("div")),
           h("div.cells", { style: { gridTemplateColumns: columns } }, buttons),
         );
-    const place = {
-      left: box.x,
-      top: box.y - box.height / 2,
-      width: box.width,
-      height: box.height,
-    };
-    for (const [side, pixels] of Object.entries(place)) element.style[side] = `${pixels}px`;
+    Object.assign(element.style, placeOf(box));
     return element;
   }
 
@@ -134,12 +127,12 @@ export class Drawing {
     );
     const open = (by.INIT?.length ?? 0) + (by.PROGRESS?.length ?? 0);
     const size = box.steps.length;
-    const ended = open ? `${number(size - open)} / ${number(size)}` : `${number(size)} steps`;
+    const figure = open ? ended({ total: size, open }) : `${number(size)} steps`;
     const failed = by.FAILURE && h("span.bad", `${number(by.FAILURE.length)} failed`);
     patch(
       box.head,
       h("span.title", h("bdi", this.titles.get(box.title))),
-      h("span.detail", h("span", ended), failed),
+      h("span.detail", h("span", figure), failed),
     );
   }
 

@@ -26,6 +26,11 @@ export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
+/** As "3 / 10". */
+export function ended({ total, open }) {
+  return `${number(total - open)} / ${number(total)}`;
+}
+
 /** "max_attempts" as "Max attempts". */
 export function spelled(name) {
   return name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");

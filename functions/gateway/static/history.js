@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { spelled } from "./format.js";
-import { at } from "./parts.js";
+import { ago, at } from "./parts.js";
 
 const DONE = {
   submit: "Submitted",
@@ -22,12 +22,17 @@ function changed([name, value]) {
 }
 
 /** As "Paused by ops: The partner is down". */
-export function deed({ action, by, reason }) {
+function deed({ action, by, reason }) {
   return [
     h("b", DONE[action] ?? spelled(action)),
     by && [" by ", h("bdi", by)],
     reason && [": ", h("bdi", reason)],
   ];
+}
+
+/** As "Paused by ops: The partner is down (3 min ago)". */
+export function datedDeed(act) {
+  return [deed(act), " (", ago(act.at), ")"];
 }
 
 export function historyList(acts) {

@@ -5,7 +5,7 @@ import { MOST_CHOSEN, Selection } from "./bulk.js";
 import { isStopping, NOT_UNDONE, STOPPING } from "./cause.js";
 import { h, patch } from "./dom.js";
 import { filterChips, finders, jobFilters } from "./filters.js";
-import { count, elapsed, jobName, number, undoState } from "./format.js";
+import { count, elapsed, ended, jobName, number, undoState } from "./format.js";
 import { live } from "./live.js";
 import * as ui from "./parts.js";
 import { link, onFilters } from "./route.js";
@@ -55,8 +55,7 @@ function kin(job) {
 
 function meter({ counts }) {
   const failed = counts.failed > 0 && h("span.bad", `${number(counts.failed)} failed`);
-  const ended = `${number(counts.total - counts.open)} / ${number(counts.total)}`;
-  return [ui.progress(counts), h("div.under.split", h("span", ended), failed)];
+  return [ui.progress(counts), h("div.under.split", h("span", ended(counts)), failed)];
 }
 
 function took(job) {

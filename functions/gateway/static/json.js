@@ -33,6 +33,13 @@ export function members(text) {
   return found;
 }
 
+/** The text of a page of a list, as `{entries, cursor}`. `parse` gets the text of each entry. */
+export function parsePage(text, name, parse) {
+  const page = members(text);
+  const entries = [...members(page.get(name)).values()].map(parse);
+  return { entries, cursor: JSON.parse(page.get("cursor") ?? "null") };
+}
+
 /** The text laid out for reading, as pieces of [kind, text]. */
 export function* indented(text) {
   let [depth, last] = [0, null];

@@ -83,6 +83,11 @@ function settle(layer, sides) {
   for (const [at, item] of layer.entries()) item.y = item.offset + shifts[at];
 }
 
+/** The style that puts a box where `layOut` has placed it. */
+export function placeOf({ x, y, width, height }) {
+  return { left: `${x}px`, top: `${y - height / 2}px`, width: `${width}px`, height: `${height}px` };
+}
+
 /** SVG path data from one item's right side to the next one's, or to its left side if it is a box. */
 export function curve(from, to) {
   const [x, middle] = [from.x + from.width, to.x - GAP_X / 2];

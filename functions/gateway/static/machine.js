@@ -5,7 +5,7 @@ import { h, patch, svg } from "./dom.js";
 import { route } from "./drawing.js";
 import { count, number, STATUSES } from "./format.js";
 import { icon } from "./icons.js";
-import { layOut } from "./layout.js";
+import { layOut, placeOf } from "./layout.js";
 import { live } from "./live.js";
 import { shortNames } from "./names.js";
 import { here } from "./route.js";
@@ -80,16 +80,16 @@ class Picture {
     );
   }
 
-  #box({ name, state, x, y, width, height }, visits) {
+  #box(box, visits) {
+    const { name, state } = box;
     const last = visits.at(-1);
     const [look, words] = last ? [last.status, STATUSES[last.status]] : ["UNTAKEN", "Not entered"];
-    const place = Object.entries({ left: x, top: y - height / 2, width, height });
     const attributes = {
       "data-key": name,
       "data-status": look,
       "aria-label": `${name}: ${words}`,
       title: name,
-      style: Object.fromEntries(place.map(([side, pixels]) => [side, `${pixels}px`])),
+      style: placeOf(box),
     };
     const face = [
       h("span.title", icon(look), h("bdi", this.titles.get(name))),

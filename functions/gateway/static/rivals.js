@@ -2,8 +2,7 @@
 
 import { h } from "./dom.js";
 import { spelled } from "./format.js";
-import { deed } from "./history.js";
-import { ago } from "./parts.js";
+import { datedDeed } from "./history.js";
 
 const TRIES = 3;
 
@@ -18,7 +17,7 @@ class Clash extends Error {
     ];
     this.content = [
       h("p", this.message, " Save again to put yours in its place."),
-      act && h("p", deed(act), " (", ago(act.at), ")"),
+      act && h("p", datedDeed(act)),
       names.map(now),
     ];
   }

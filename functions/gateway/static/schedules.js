@@ -1,11 +1,12 @@
 // The schedules, with their next runs.
 
+import { pauseButton } from "./actions.js";
 import { readText } from "./api.js";
 import { act } from "./dialogs.js";
 import { h, patch } from "./dom.js";
 import { count, fullName } from "./format.js";
 import { historyList } from "./history.js";
-import { members } from "./json.js";
+import { parsePage } from "./json.js";
 import { live } from "./live.js";
 import * as ui from "./parts.js";
 import { link, onFilters } from "./route.js";
@@ -20,16 +21,11 @@ const SKIPS = {
 };
 
 function actions(schedule) {
-  const { paused } = schedule;
-  const [verb, symbol, done] = paused
-    ? ["Resume", "play", "Resumed"]
-    : ["Pause", "pause", "Paused"];
-  const flip = () => change(schedule, { paused: !paused });
   return h(
     "div.actions",
     ui.button("Run now", () => runNow(schedule), { scope: "write" }),
     ui.button("Backfill", () => backfill(schedule), { scope: "write" }),
-    ui.button(verb, () => act(flip, `${done} ${fullName(schedule)}.`), { scope: "admin", symbol }),
+    pauseButton(fullName(schedule), schedule.paused, (paused) => change(schedule, { paused })),
     ui.button("Edit", () => act(() => edit(schedule)), { scope: "admin" }),
     ui.button("Delete", () => remove(schedule), { scope: "admin" }),
   );
@@ -82,13 +78,13 @@ function card(schedule) {
   );
 }
 
-function draw({ schedules, cursor }, namespace) {
+function draw({ entries, cursor }, namespace) {
   const none = ui.empty(
     "schedules",
     namespace ? "No match" : "No schedules yet",
     h("p", "A schedule submits a job on a cron."),
   );
-  return [schedules.length ? schedules.map(card) : h("div.card", none), ui.pager(cursor)];
+  return [entries.length ? entries.map(card) : h("div.card", none), ui.pager(cursor)];
 }
 
 export function showSchedules(page, signal) {
@@ -106,9 +102,7 @@ export function showSchedules(page, signal) {
       shortest: 10_000,
       async load() {
         const wanted = { cursor: query.get("cursor"), namespace, limit: PAGE, count: 3 };
-        const page = members(await readText("schedules", wanted, signal));
-        const schedules = [...members(page.get("schedules")).values()].map(parse);
-        return { schedules, cursor: JSON.parse(page.get("cursor")) };
+        return parsePage(await readText("schedules", wanted, signal), "schedules", parse);
       },
       draw: (page) => draw(page, namespace),
     });

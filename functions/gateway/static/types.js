@@ -1,11 +1,12 @@
 // The types: pausing them, and changing their live settings.
 
+import { pauseButton } from "./actions.js";
 import { readText, session } from "./api.js";
 import { act, modal, titleBar } from "./dialogs.js";
 import { h } from "./dom.js";
 import { duration, number } from "./format.js";
 import { historyList } from "./history.js";
-import { members } from "./json.js";
+import { members, parsePage } from "./json.js";
 import { live } from "./live.js";
 import * as ui from "./parts.js";
 import { link } from "./route.js";
@@ -28,10 +29,6 @@ function peek(label, title, content) {
 }
 
 function actions(type) {
-  const [verb, symbol, done] = type.paused
-    ? ["Resume", "play", "Resumed"]
-    : ["Pause", "pause", "Paused"];
-  const toggle = () => changeSettings(type, { paused: !type.paused });
   const shared = session.status.namespace && {
     disabled: true,
     title: "Needs a key with no namespace",
@@ -39,7 +36,7 @@ function actions(type) {
   const rights = { scope: "admin", ...shared };
   return h(
     "div.actions",
-    ui.button(verb, () => act(toggle, `${done} ${type.name}.`), { ...rights, symbol }),
+    pauseButton(type.name, type.paused, (paused) => changeSettings(type, { paused }), rights),
     ui.button("Edit", () => act(() => editSettings(type)), rights),
   );
 }
@@ -100,10 +97,7 @@ export function showTypes(page, signal) {
   const parse = (text) => ({ ...JSON.parse(text), schemaText: members(text).get("input_schema") });
   live(list, signal, {
     shortest: 10_000,
-    async load() {
-      const types = members(await readText("types", {}, signal)).get("types");
-      return [...members(types).values()].map(parse);
-    },
+    load: async () => parsePage(await readText("types", {}, signal), "types", parse).entries,
     draw: (types) =>
       types.length
         ? ui.table(COLUMNS, types, (type) => type.name)

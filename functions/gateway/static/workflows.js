@@ -5,7 +5,7 @@ import { h, patch } from "./dom.js";
 import { fullName } from "./format.js";
 import { field, form, input } from "./forms.js";
 import { historyList } from "./history.js";
-import { members, withMember } from "./json.js";
+import { members, parsePage, withMember } from "./json.js";
 import { live } from "./live.js";
 import * as ui from "./parts.js";
 import { current, here, link, onFilters } from "./route.js";
@@ -66,10 +66,10 @@ const COLUMNS = [
   ["Actions", "buttons", (workflow) => h("div.actions", startButton(workflow))],
 ];
 
-function drawList({ workflows, cursor }) {
+function drawList({ entries, cursor }) {
   const how = h("p", "Save one with ", h("code", "taskmill workflows set"), ".");
-  const table = ui.table(COLUMNS, workflows, fullName);
-  return [workflows.length ? table : ui.empty("workflows", "No workflows", how), ui.pager(cursor)];
+  const table = ui.table(COLUMNS, entries, fullName);
+  return [entries.length ? table : ui.empty("workflows", "No workflows", how), ui.pager(cursor)];
 }
 
 /** The latest, and those from the shown one down, so that each older one can be reached. */
@@ -135,9 +135,8 @@ export function showWorkflows(page, signal) {
       shortest: 10_000,
       async load() {
         const wanted = { cursor: query.get("cursor"), namespace: query.get("namespace") };
-        const found = members(await readText("workflows", { ...wanted, limit: PAGE }, signal));
-        const workflows = [...members(found.get("workflows")).values()].map(parse);
-        return { workflows, cursor: JSON.parse(found.get("cursor")) };
+        const text = await readText("workflows", { ...wanted, limit: PAGE }, signal);
+        return parsePage(text, "workflows", parse);
       },
       draw: drawList,
     });

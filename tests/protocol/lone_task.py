@@ -22,6 +22,8 @@ def answer(request, event_name, **_):
         values = json.loads(request.body)["ExpressionAttributeValues"]
         reports.append(json.loads(values[":report"]["S"]))
     bodies = {"GetItem": json.dumps({"Item": flag_row}), "GetObject": "5000", "PutObject": ""}
+    # DynamoDB answers a report with the row as it then is. Any row will do here.
+    bodies["UpdateItem"] = json.dumps({"Attributes": flag_row})
     body = bodies.get(operation, "{}").encode()
     raw = HTTPResponse(BytesIO(body), preload_content=False)
     return AWSResponse(request.url, 200, {"content-length": str(len(body))}, raw)

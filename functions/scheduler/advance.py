@@ -110,6 +110,8 @@ def _task(agenda: Agenda, task: TaskRun, work: Work) -> None:
                 from taskmill.engine.machines import rows
 
                 rows.advance(agenda, task, work)
+        case Ready() | Parked(cause="backoff") if doom.calls_off_chunk(agenda, task):
+            pass
         case Preparing():
             _admit(agenda, prepare.task(agenda, task, has_room=work.has_room), work)
         case Ready():

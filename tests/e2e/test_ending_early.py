@@ -109,6 +109,15 @@ def test_a_doomed_batch_starts_no_more_items_and_a_retry_runs_the_rest(
     assert (retry["status"], len(server.journal(retry))) == ("SUCCESS", 10 - ran // 2)
 
 
+@pytest.mark.parametrize("tolerated", [0, 2])
+def test_a_failure_in_a_chunk_calls_off_the_items_that_wait_in_it(server, tolerated):
+    before = [FAIL, {}, {}, {}] if tolerated else []
+    items = [*before, FAIL, *[FAIL] * bool(tolerated), {"raise": "x"}]
+    options = {"chunk_size": 4, "batch_concurrency": 1, "backoff": {"initial_seconds": 200}}
+    job = server.run(probe(items=items, fail_fast=True, tolerated_failures=tolerated, **options))
+    assert (job["counts"]["failed"], ending(server.tasks(job)[-1])) == (tolerated + 1, OFF)
+
+
 def test_what_a_graph_survives_does_not_doom_it_and_a_retry_runs_what_was_called_off(sqlite):
     some = probe(items=[FAIL, {}], batch_concurrency=1, optional=True, fail_fast=True)
     steps = {"a": fail(optional=True), "some": some, "b": probe(after=["a", "some"])}

@@ -35,7 +35,7 @@ def _doom_graph(agenda: Agenda, step: AnyRun) -> None:
 
 
 def after_member(agenda: Agenda, member: TaskRun) -> None:
-    """For an item or a chunk that is final. It comes before the member's lane is passed on."""
+    """For a final item or chunk, before its lane is passed on, and for a chunk that is to go on."""
     stack = agenda.stack
     has_failed = member.status is Status.FAILURE or bool(member.chunk and member.chunk.failed)
     if not has_failed or (member.error and member.error.is_stop):
@@ -56,20 +56,36 @@ def after_member(agenda: Agenda, member: TaskRun) -> None:
         _doom_graph(agenda, batch)
 
 
+def calls_off_chunk(agenda: Agenda, task: TaskRun) -> bool:
+    """Between two invocations of a chunk: whether its failed items have now ended the others."""
+    if task.chunk is None or not task.chunk.failed:
+        return False
+    after_member(agenda, task)
+    if is_doomed := items.batch_of(agenda.stack, task).doom is not None:
+        start.end(agenda, task, CALLED_OFF)
+    return is_doomed
+
+
 def _is_one_too_many(stack: Stack, batch: GroupRun, member: TaskRun) -> bool:
     """The batch's tally would take a read for every page, so its failures have sets of their own.
 
-    Each scheduler adds its member and then reads, so the last of two sees both.
+    Each scheduler adds its member and then reads, so the last of two sees both. A chunk that is
+    still open only reads, since its number of failures may yet grow.
     """
-    own, most = flows.counts_of(stack, member).failed, batch.batch.tolerated_of(batch.size or 0)
+    counts = member.chunk.counts if member.chunk and not member.ended else None
+    own = (counts or flows.counts_of(stack, member)).failed
+    most = batch.batch.tolerated_of(batch.size or 0)
     if own > most or most >= (batch.size or 0):
         return own > most
     count = min(most, batch.members) // FAILURES_PER_SET + 1
     sets = [parts.set_of(batch, f"failed{number}") for number in range(count)]
-    mine = sets.pop((member.index or 0) % count)
-    noted = [*stack.rows.add(mine, [f"{member.index}:{own}"], batch.expires_at or 0)]
+    noted = [f"{member.index}:{own}"]
+    if member.ended:
+        mine = sets.pop((member.index or 0) % count)
+        noted = [*stack.rows.add(mine, noted, batch.expires_at or 0)]
     for row in stack.rows.get_many(sets).values() if sets else ():
-        noted += row.members
+        # Another scheduler may have ended this chunk and noted it meanwhile.
+        noted += (it for it in row.members if not it.startswith(f"{member.index}:"))
     return sum(int(it.partition(":")[2]) for it in noted) > most
 
 

@@ -39,6 +39,12 @@ def test_a_cancelled_retry_of_one_item_undoes_only_that(server, chunk_size):
     assert undone(server, server.finish(new)) == [("charge", {"input": items[1], "result": None})]
 
 
+def test_an_undos_handler_is_told_the_index_that_the_api_shows(server):
+    job = undo_job(server, server.run(probe(items=[FAIL, {}, FAIL, {}], **UNDO)))
+    told = sorted(it["index"] for it in server.journal(job))
+    assert told == [it["index"] for it in server.tasks(job)] == [1, 3]
+
+
 def test_a_failure_is_undone_unless_every_attempt_was_refused(server):
     chunk = {"type": "probe", "items": [RAISES, FAIL], "chunk_size": 2, "max_attempts": 1}
     steps = {

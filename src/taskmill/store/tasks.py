@@ -6,10 +6,11 @@ from typing import TypeGuard, cast
 from taskmill.model.base import Status
 from taskmill.model.flow import Undone
 from taskmill.model.jobs import JobRow
+from taskmill.model.places import Item
 from taskmill.model.runs import AnyRun, GroupRun, Run, TaskId, TaskRun
 from taskmill.protocol import idempotency_key
 from taskmill.stack import Stack
-from taskmill.store import handed, items, keys, payloads, records, upgrade
+from taskmill.store import flows, handed, items, keys, payloads, records, upgrade
 from taskmill.values import jsontext
 
 
@@ -32,10 +33,16 @@ def shown(stack: Stack, id: TaskId) -> AnyRun | None:
     return get(stack, id) if id.item is None else items.get(stack, id)
 
 
+def shown_index(stack: Stack, task: TaskRun) -> int | None:
+    """The index that its handler is told. An undo has that of the item or round that it undoes."""
+    if isinstance(task.place, Item) and task.step.flow and flows.of(stack, task).undone:
+        return int(payloads.load(stack, task.job_ref, task.step.input))
+    return task.index
+
+
 def undone_by(stack: Stack, task: TaskRun, undone: Undone) -> TaskRun | None:
-    """The task that a task of an undo job stands for. An item's input is that task's index."""
-    index = None if task.index is None else int(payloads.load(stack, task.job_ref, task.step.input))
-    found = shown(stack, TaskId(undone.job_ref, undone.ordinal, index))
+    """The task that a task of an undo job stands for."""
+    found = shown(stack, TaskId(undone.job_ref, undone.ordinal, shown_index(stack, task)))
     return found if isinstance(found, TaskRun) else None
 
 

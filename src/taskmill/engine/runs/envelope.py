@@ -11,7 +11,7 @@ from taskmill.model.types import Type
 from taskmill.protocol import Envelope, Items, Segment, Span, Taken
 from taskmill.stack import Stack
 from taskmill.store import chunks as chunk_store
-from taskmill.store import handed, jobs, keys, payloads, segments
+from taskmill.store import handed, jobs, keys, payloads, segments, tasks
 
 WAIT_SECONDS = 86_400
 
@@ -39,7 +39,7 @@ def event(stack: Stack, task: TaskRun, type: Type, reply_by: int = 0) -> bytes:
         attempt=task.attempt,
         waits=max(task.attempt - 1 - task.failures, 0),
         failures=task.failures,
-        index=None if task.chunk else task.index,
+        index=None if task.chunk else tasks.shown_index(stack, task),
         namespace=job.namespace,
         scheduled_for=job.options.scheduled_for,
         is_keyless=job.options.is_keyless,

@@ -58,7 +58,7 @@ def event(stack: Stack, task: TaskRun, type: Type) -> bytes | Failed | None:
         "task_id": str(task.id),
         "job_id": task.job_id,
         "step": task.step.name,
-        "index": task.index,
+        "index": tasks.shown_index(stack, task),
         "attempt": task.attempt,
         "idempotency_key": idempotency_key,
         "errors": {it.step.name: it.error.shown() for it in parents if it.error},

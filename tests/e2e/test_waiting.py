@@ -138,6 +138,12 @@ def test_a_bad_wait_is_refused(sqlite, job, said):
     assert said in refusal(sqlite.post("/v1/jobs", job), 422)
 
 
+@pytest.mark.parametrize("key", [".", "..", "..."])
+def test_a_key_that_no_url_could_delete_is_neither_sent_nor_waited_for(sqlite, key):
+    assert "only dots" in refusal(sqlite.post("/v1/events", {"key": key}), 422)
+    assert "input.key: it cannot be only dots" in sqlite.run(event(key))["error"]["message"]
+
+
 def test_a_bad_event_is_refused(sqlite):
     assert 'Did you mean "data"?' in refusal(sqlite.post("/v1/events", {"key": "k", "dat": 1}), 422)
     assert [send(sqlite, key) for key in ("", None, True, 1.5, "k" * 501)] == [422] * 5

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from taskmill import bounds
 from taskmill.documents.base import Document, Namespace
-from taskmill.model.sent_events import KEY_SCHEMA, key_of
+from taskmill.model.sent_events import KEY_SCHEMA, deletable, key_of
 
 
 class SendDocument(Document):
@@ -14,6 +14,7 @@ class SendDocument(Document):
         str,
         Field(min_length=1, max_length=bounds.EVENT_KEY),
         BeforeValidator(key_of),
+        AfterValidator(deletable),
         WithJsonSchema(KEY_SCHEMA),
     ]
     data: Any = None

@@ -14,6 +14,13 @@ def key_of(given: Any) -> Any:
     return str(int(given)) if is_number and given % 1 == 0 else given
 
 
+def deletable(key: str) -> str:
+    """Raises `ValueError`. In the path of a DELETE, clients and proxies drop a key such as `..`."""
+    if not key.strip("."):
+        raise ValueError("it cannot be only dots, since no URL could name it")
+    return key
+
+
 class Event(Record, frozen=True, kw_only=True, tag="event"):
     """It is in the index until every task that was waiting for it has had it."""
 

@@ -9,14 +9,18 @@ from typing import Any
 from taskmill.engine.events import rules, sending
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.runs import TaskRun
-from taskmill.model.sent_events import Listener, key_of
+from taskmill.model.sent_events import Listener, deletable, key_of
+from taskmill.problems import Invalid
 from taskmill.stack import Stack
 from taskmill.store import jobs, keys, records
 
 
 def begin(agenda: Agenda, task: TaskRun, input: Any) -> None:
     stack = agenda.stack
-    listener = _listener(stack, task, key_of(input["key"]))
+    try:
+        listener = _listener(stack, task, deletable(key_of(input["key"])))
+    except ValueError as refusal:
+        raise Invalid(f"input.key: {refusal}.") from None
     records.create(stack, listener)
     if event := sending.find(stack, listener.namespace, listener.key):
         agenda.add(sending.give(stack, event, listener))

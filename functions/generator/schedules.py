@@ -1,14 +1,13 @@
 """Saving a schedule. Its job is planned once now, so that a bad one is refused with its cause."""
 
 import functools
-import re
 import zoneinfo
 from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
 
-from taskmill import bounds, documents
+from taskmill import documents
 from taskmill.api import replies, saved_views
 from taskmill.api import tags as etags
 from taskmill.api.web import Reply, Request
@@ -25,8 +24,9 @@ from taskmill.stack import Stack
 from taskmill.store import records
 from taskmill.store import schedules as schedule_store
 
+from . import named
+
 READ_ONLY = replies.Schedule.declared.keys() - ScheduleDocument.model_fields.keys()
-"""Passed over, so that a schedule can be read, changed and saved again."""
 
 
 def put(request: Request, name: str, namespace: str | None, tags: list[str] | None) -> Reply:
@@ -53,9 +53,8 @@ def save(
     tags: Collection[str] | None = None,
 ) -> Schedule:
     """`tags` are those of If-Match."""
-    if not re.fullmatch(bounds.NAME_PATTERN, name):
-        raise Invalid('A schedule\'s name has up to 100 letters, digits, ".", "_" and "-".')
-    document = documents.check(ScheduleDocument, _writable(value))
+    named.check_name("schedule", name)
+    document = documents.check(ScheduleDocument, named.writable(value, READ_ONLY))
     namespace = namespaces.chosen(namespace, document.namespace)
     current = schedule_store.get(stack, namespace, name)
     line, timezone = _checked_times(document.cron, document.timezone, current, stack.clock.now())
@@ -86,7 +85,7 @@ def change(
     tags: Collection[str] | None = None,
 ) -> Schedule:
     """Only what is given is checked, so a schedule whose job has gone bad can still be paused."""
-    document = documents.check(ScheduleChangesDocument, _writable(value))
+    document = documents.check(ScheduleChangesDocument, named.writable(value, READ_ONLY))
     if document.namespace not in (None, schedule.namespace):
         raise Invalid("namespace: a schedule cannot move to another. Save it there anew.")
     given = {name: getattr(document, name) for name in document.model_fields_set & {*SETTINGS}}
@@ -113,12 +112,6 @@ def change(
 
 def _expect(tags: Collection[str] | None, name: str, current: Schedule | None) -> None:
     etags.expect(tags, current and etags.of_schedule(current), f"the schedule {quoted(name)}")
-
-
-def _writable(value: Any) -> Any:
-    for field in READ_ONLY if isinstance(value, dict) else ():
-        value.pop(field, None)
-    return value
 
 
 @functools.cache

@@ -1,10 +1,9 @@
 """Saving a workflow. Its job is planned once now, so that a bad one is refused with its cause."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
-from taskmill import bounds, documents
+from taskmill import documents
 from taskmill.api import replies, saved_views
 from taskmill.api import tags as etags
 from taskmill.api.web import Reply, Request
@@ -19,8 +18,9 @@ from taskmill.stack import Stack
 from taskmill.store import workflows
 from taskmill.values import checks
 
+from . import named
+
 READ_ONLY = replies.Workflow.declared.keys() - WorkflowDocument.model_fields.keys()
-"""Passed over, so that a workflow can be read, changed and saved again."""
 
 
 def put(request: Request, name: str, namespace: str | None, tags: list[str] | None) -> Reply:
@@ -39,11 +39,8 @@ def save(
     tags: Collection[str] | None = None,
 ) -> Workflow:
     """`tags` are those of If-Match."""
-    if not re.fullmatch(bounds.NAME_PATTERN, name):
-        raise Invalid('A workflow\'s name has up to 100 letters, digits, ".", "_" and "-".')
-    for field in READ_ONLY if isinstance(value, dict) else ():
-        value.pop(field, None)
-    document = documents.check(WorkflowDocument, value)
+    named.check_name("workflow", name)
+    document = documents.check(WorkflowDocument, named.writable(value, READ_ONLY))
     namespace = namespaces.chosen(namespace, document.namespace)
     row = workflows.get(stack, namespace, name) or Workflow(name=name, namespace=namespace)
 

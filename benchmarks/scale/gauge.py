@@ -121,7 +121,7 @@ def install(log: str, model: Model) -> None:
         return bind(stack)
 
     def noting(link: Link, says: Says, *arguments: Any) -> None:
-        if says is Says.DONE and gauge.function:
+        if says == "done" and gauge.function:
             known = highest.get(gauge.function, Peak())
             highest[gauge.function] = peak = known.beside(gauge.read())
             if peak != known:

@@ -1,6 +1,5 @@
 """The bundle of ports and settings that all logic receives."""
 
-import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -92,7 +91,11 @@ class Stack:
         return spell(self.chance.randbytes(length), length)
 
 
+_LETTERS = "abcdefghijklmnopqrstuvwxyz234567"
+
+
 def spell(data: bytes, length: int) -> str:
     """The first bits of `data` as text that needs no escaping anywhere."""
-    # Five bytes make eight letters. Base 32 is slow, so no more are encoded than are needed.
-    return base64.b32encode(data[: (length + 7) // 8 * 5])[:length].decode().lower()
+    # The same as lower-case base 32, which the standard library takes several times as long for.
+    bits = int.from_bytes(data) >> (8 * len(data) - 5 * length)
+    return "".join([_LETTERS[bits >> shift & 31] for shift in range(5 * length - 5, -1, -5)])

@@ -46,6 +46,15 @@ def test_processes_that_race_on_one_file_lose_no_write(tmp_path):
         assert len(rows.get(Key("set", "-")).members) == 900
 
 
+def test_a_checkpoint_moves_what_another_process_wrote_from_the_log_to_the_file(tmp_path):
+    file = tmp_path / "rows"
+    with closing(SqliteRows(file)) as server, closing(SqliteRows(file)) as worker:
+        worker.insert(Row(COUNTER, 0, "a body to look for"))
+        assert b"a body to look for" not in file.read_bytes()
+        server.checkpoint()
+        assert b"a body to look for" in file.read_bytes()
+
+
 def test_a_file_of_a_later_release_is_refused(tmp_path):
     SqliteRows(tmp_path / "rows").close()
     with closing(sqlite3.connect(tmp_path / "rows")) as file:

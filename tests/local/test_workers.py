@@ -328,11 +328,12 @@ def test_a_handler_under_another_decorator_is_served_through_it(tmp_path):
 
 def test_a_worker_whose_server_has_died_ends_in_silence():
     code = (
-        "import multiprocessing\n"
+        "import socket\n"
+        "from taskmill.local.protocol import Channel\n"
         "from taskmill.local.link import Link\n"
-        "ours, servers = multiprocessing.Pipe()\n"
+        "ours, servers = socket.socketpair()\n"
         "servers.close()\n"
-        "Link(ours).set(b'{}', 1)\n"
+        "Link(Channel(ours)).set(b'{}', 1)\n"
         "print('went on')\n"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)

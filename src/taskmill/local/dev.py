@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from taskmill.local.cloud import Cloud
 
 WATCH_SECONDS = 0.2
+CHECKPOINT_SECONDS = 0.1
 SWEEP_SECONDS = 3600
 CHORE_SECONDS = 900
 
@@ -91,6 +92,7 @@ class Dev:
         self.cloud: Cloud | None = None
         if options.backend == "sqlite":
             self._rows = cleanup.enter_context(closing(state.open_rows(self._folder.database)))
+            cleanup.enter_context(_checkpointing(self._rows))
         else:
             self.cloud = cleanup.enter_context(closing(_cloud(self._lambdas, options)))
         self._setup = self._make_setup()
@@ -188,6 +190,23 @@ class Dev:
         if self._server.blobs:
             days = payloads.blob_days(settings)
             self._server.blobs.delete_older_than(now - days * 86_400)
+
+
+@contextmanager
+def _checkpointing(rows: SqliteRows) -> Iterator[None]:
+    """On a thread of its own, since it waits for the disk."""
+    closed = threading.Event()
+
+    def repeat() -> None:
+        while not closed.wait(CHECKPOINT_SECONDS):
+            rows.checkpoint()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        closed.set()
+        thread.join()
 
 
 def _listen(port: int) -> Server:

@@ -1,20 +1,20 @@
 """One worker process, as the server sees it: what Lambda calls an execution environment."""
 
+import itertools
 import math
-import select
 import signal
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from taskmill.local.aws_events import failure
 from taskmill.local.processes import Processes
-from taskmill.local.protocol import Function, Reply, Says, Trace, send
+from taskmill.local.protocol import QUESTIONS, Function, Reply, Says, Trace
 
-CHECK_MILLISECONDS = 200
+CHECK_SECONDS = 0.2
 """How often a silent worker's deadline is looked at."""
 
 UNBLOCKED_BYTES = 4096
@@ -22,6 +22,9 @@ UNBLOCKED_BYTES = 4096
 
 EVICTED = 0.0
 """A deadline in the past, which `Pool.abandon` sets to have an invocation killed at once."""
+
+_request_ids = map(f"{str(uuid.uuid4())[:24]}{{:012x}}".format, itertools.count())
+"""In the form of Lambda's, which are UUIDs. Counting takes far less time than making one."""
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +41,7 @@ class Invocation:
     """The namespace of the task that it runs."""
     deadline: float = math.inf
     """Set when it starts. Its process is killed at this time."""
-    request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    request_id: str = field(default_factory=_request_ids.__next__)
 
 
 Answer = Callable[[Invocation, Says, list[Any]], object]
@@ -80,14 +83,14 @@ class Environment:
                 if now >= slow_at:
                     slow_at = math.inf
                     when_slow()
-                if not self._poll.poll(min(CHECK_MILLISECONDS, (slow_at - now) * 1000)):
+                if not self._channel.has_news(min(CHECK_SECONDS, slow_at - now)):
                     continue
-                number, *arguments = self._connection.recv()
-                if (says := Says(number)) is Says.DONE:
+                says, *arguments = self._channel.receive()
+                if says == "done":
                     return Reply(*arguments)
                 answer = self._answer(invocation, says, arguments)
-                if says.is_question:
-                    self._connection.send(answer)
+                if says in QUESTIONS:
+                    self._channel.send(answer)
         except (EOFError, OSError):
             code = self.stop()
             cause = f"signal: {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
@@ -102,24 +105,21 @@ class Environment:
         """Kill the process and all that it started. Returns its exit status."""
         pid, self._pid = self._pid, 0
         if pid:
-            with suppress(EOFError, OSError), self._connection:
+            with suppress(EOFError, OSError), closing(self._channel):
                 return self._processes.reap(pid)
         return 1
 
     def _is_ready(self) -> bool:
         """An idle worker sends nothing, so a readable connection means that it has died."""
-        return bool(self._pid) and not self._poll.poll(0)
+        return bool(self._pid) and not self._channel.has_news(0)
 
     def _send(self, invocation: Invocation) -> None:
         function = invocation.function
         fields = None if function is self._function else tuple(function)
-        trace = str(Trace(invocation.trace.root, function.name))
-        send(self._connection, fields, invocation.request_id, trace, invocation.event)
+        self._channel.send(fields, invocation.request_id, invocation.trace.root, invocation.event)
         self._function, self._sent = function, invocation
 
     def _start(self) -> None:
         self.stop()
         self._function = None
-        self._pid, self._connection = self._processes.fork()
-        self._poll = select.poll()
-        self._poll.register(self._connection, select.POLLIN)
+        self._pid, self._channel = self._processes.fork()

@@ -5,7 +5,6 @@ AWS they would not. These hints keep that from showing.
 """
 
 from taskmill.local.link import Link
-from taskmill.local.protocol import Says
 from taskmill.model.base import Status
 from taskmill.model.jobs import JobRow
 from taskmill.model.runs import TaskRun
@@ -19,14 +18,14 @@ def give(link: Link, row: Row) -> None:
     match records.from_row(row):
         case JobRow() as job if job.status.final:
             # So that a client with ?wait= needs no worker to poll for it.
-            link.tell(Says.JOB_ENDED, job.id)
+            link.tell("job ended", job.id)
         case JobRow() as job if job.namespace is not None:
             # So that namespaces take turns for a function's workers.
-            link.tell(Says.JOB_IN_NAMESPACE, job.id, job.namespace)
+            link.tell("job in namespace", job.id, job.namespace)
         case TaskRun() as task if task.attempt and task.status is not Status.PROGRESS:
             # Its handler may still run, but nobody waits for it.
             last = task.began or (task.past[-1] if task.past else None)
-            link.tell(Says.ABANDON, last and last.request_id)
+            link.tell("abandon", last and last.request_id)
 
 
 def _may_be_news(row: Row) -> bool:

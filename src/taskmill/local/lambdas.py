@@ -203,26 +203,26 @@ class Lambdas:
     def _answer(self, asker: Invocation, says: Says, arguments: list[Any]) -> object:
         trace = Trace(asker.trace.root, asker.function.name)
         match says, arguments:
-            case Says.INVOKE, [name, event]:
+            case "invoke", [name, event]:
                 self.invoke(name, event, trace)
-            case Says.TIMER, [event, seconds]:
+            case "timer", [event, seconds]:
                 self.timers.after(seconds, lambda: self.invoke(self._scheduler.name, event, trace))
-            case Says.ENTRIES, []:
+            case "entries", []:
                 return self.types
-            case Says.FUNCTION, [name] if found := self.functions.get(name):
+            case "function", [name] if found := self.functions.get(name):
                 return ports.Function(found.timeout_seconds, found.revision)
-            case Says.CALL, [name, event] if found := self.functions.get(name):
+            case "call", [name, event] if found := self.functions.get(name):
                 # Nothing watches the asker's deadline meanwhile, so the call must end by then.
                 seconds = min(found.timeout_seconds, asker.deadline - time.monotonic())
                 return self.call(found._replace(timeout_seconds=seconds), event)
-            case Says.DISK_FULL, []:
+            case "disk full", []:
                 self.disk.ring()
-            case Says.JOB_ENDED, [job_id]:
+            case "job ended", [job_id]:
                 self.job_ends.note_end(job_id)
                 self._namespaces.pop(job_id, None)
-            case Says.JOB_IN_NAMESPACE, [job_id, namespace]:
+            case "job in namespace", [job_id, namespace]:
                 self._namespaces[job_id] = namespace
-            case Says.ABANDON, [request_id]:
+            case "abandon", [request_id]:
                 for pool in self._pools.values():
                     pool.abandon(request_id)
         return None

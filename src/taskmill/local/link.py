@@ -3,26 +3,25 @@
 import json
 import os
 import threading
-from multiprocessing.connection import Connection
 from typing import Any
 
 from taskmill import ports
-from taskmill.local.protocol import Reply, Says, send
+from taskmill.local.protocol import Channel, Reply, Says
 from taskmill.ports import Unavailable
 
 
 class Link:
     """`Invoker`, `Timers` and `Registry`."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._lock = threading.RLock()
         self._known: set[str] = set()
 
     def tell(self, says: Says, *arguments: object) -> None:
         with self._lock:
             try:
-                send(self._connection, says.value, *arguments)
+                self._channel.send(says, *arguments)
             except ConnectionError:
                 # The server has died. A traceback would only land in the user's next prompt.
                 os._exit(0)
@@ -30,25 +29,25 @@ class Link:
     def _ask(self, says: Says, *arguments: object) -> Any:
         with self._lock:
             self.tell(says, *arguments)
-            return self._connection.recv()
+            return self._channel.receive()[0]
 
     def invoke(self, function: str, event: bytes) -> None:
         if function not in self._known:
             self.function(function)
-        self.tell(Says.INVOKE, function, event)
+        self.tell("invoke", function, event)
 
     def set(self, event: bytes, seconds: float) -> None:
-        self.tell(Says.TIMER, event, seconds)
+        self.tell("timer", event, seconds)
 
     def entries(self) -> dict[str, str]:
-        entries: dict[str, str] = self._ask(Says.ENTRIES)
+        entries: dict[str, str] = self._ask("entries")
         return entries
 
     def entry(self, name: str) -> str | None:
         return self.entries().get(name)
 
     def function(self, function: str) -> ports.Function:
-        found: ports.Function | None = self._ask(Says.FUNCTION, function)
+        found: ports.Function | None = self._ask("function", function)
         if found is None:
             raise ports.NoSuchFunction(f"There is no function {function}.")
         self._known.add(function)
@@ -58,7 +57,7 @@ class Link:
         raise Unavailable("Here an event is as quick as a call.")
 
     def call(self, function: str, event: bytes) -> bytes:
-        reply: Reply | None = self._ask(Says.CALL, function, event)
+        reply: Reply | None = self._ask("call", function, event)
         if reply is None:
             raise ports.NoSuchFunction(f"There is no function {function}.")
         if reply.failed:

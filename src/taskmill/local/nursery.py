@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from taskmill import runtime
 from taskmill.local import loader, worker
-from taskmill.local.protocol import Setup
+from taskmill.local.protocol import Channel, Setup
 from taskmill.system import starting_up
 
 SLOW_IMPORTS = (
@@ -53,7 +53,7 @@ def main(control: Connection, held: list[int]) -> None:
             if (pid := os.fork()) == 0:
                 for it in (control, server_end):
                     it.close()
-                _work(Connection(worker_end.detach()), setup, held)
+                _work(Channel(worker_end), setup, held)
             workers.add(pid)
             # On both sides of the fork, so that the group exists whichever runs first.
             with suppress(OSError):
@@ -82,13 +82,13 @@ def _warm(setup: Setup) -> None:
     importlib.import_module(f"{loader.PACKAGE}.gateway.app").api.load_routes()
 
 
-def _work(connection: Connection, setup: Setup, held: list[int]) -> NoReturn:
+def _work(channel: Channel, setup: Setup, held: list[int]) -> NoReturn:
     status = 1
     try:
         os.setpgid(0, 0)
         for descriptor in held:
             os.close(descriptor)
-        worker.serve(connection, setup)
+        worker.serve(channel, setup)
     except SystemExit as exit:
         status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
     except (EOFError, ConnectionError):

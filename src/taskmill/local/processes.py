@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import IO
 
-from taskmill.local.protocol import Setup
+from taskmill.local.protocol import Channel, Setup
 
 
 class Processes:
@@ -34,13 +34,13 @@ class Processes:
     def set_up(self, setup: Setup) -> None:
         self._control.send(setup)
 
-    def fork(self) -> tuple[int, Connection]:
+    def fork(self) -> tuple[int, Channel]:
         """A worker's id, which is also its process group's. Raises `OSError` or `EOFError`."""
         with self._lock:
             self._control.send(None)
             pid: int = self._control.recv()
             try:
-                return pid, Connection(recv_handle(self._control))
+                return pid, Channel(socket.socket(fileno=recv_handle(self._control)))
             except RuntimeError:
                 raise ConnectionError("This process may open no more files.") from None
 

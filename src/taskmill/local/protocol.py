@@ -2,12 +2,12 @@
 
 import pickle
 import secrets
+import select
+import socket
 import time
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from taskmill.local.blobs import FolderBlobs
 from taskmill.ports import Roles
@@ -83,26 +83,59 @@ class Trace(NamedTuple):
         return f"Root={self.root};Sampled=0;Caller={self.caller}"
 
 
-class Says(Enum):
-    """The first field of a worker's message."""
+Says = Literal[
+    "done",
+    "invoke",
+    "timer",
+    "disk full",
+    "job ended",
+    "job in namespace",
+    "abandon",
+    "entries",
+    "function",
+    "call",
+]
+"""The first field of a worker's message."""
 
-    DONE = auto()
-    INVOKE = auto()
-    TIMER = auto()
-    DISK_FULL = auto()
-    JOB_ENDED = auto()
-    JOB_IN_NAMESPACE = auto()
-    ABANDON = auto()
-    ENTRIES = auto()
-    FUNCTION = auto()
-    CALL = auto()
+QUESTIONS: frozenset[Says] = frozenset({"entries", "function", "call"})
+"""After one of these, the worker waits for an answer."""
 
-    @property
-    def is_question(self) -> bool:
-        """Whether the worker waits for an answer."""
-        return self in (Says.ENTRIES, Says.FUNCTION, Says.CALL)
+LENGTH_BYTES = 4
+READ_BYTES = 64 * 1024
 
 
-def send(connection: Connection, *fields: object) -> None:
-    """As `connection.send(fields)`, which sets up a pickler of its own for each message."""
-    connection.send_bytes(pickle.dumps(fields))
+class Channel:
+    """One end of the socket between the server and a worker. A message is a pickled tuple.
+
+    `multiprocessing.Connection` makes two reads for each message. This reads all that has come.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._poll = select.poll()
+        self._poll.register(connection, select.POLLIN)
+        self._unread = bytearray()
+
+    def send(self, *fields: object) -> None:
+        data = pickle.dumps(fields)
+        self._socket.sendall(len(data).to_bytes(LENGTH_BYTES) + data)
+
+    def has_news(self, seconds: float) -> bool:
+        """Whether a message begins, or the other end closes, within this time."""
+        return bool(self._unread or self._poll.poll(seconds * 1000))
+
+    def receive(self) -> Any:
+        """Raises `EOFError` once the other end has closed."""
+        return pickle.loads(self._take(int.from_bytes(self._take(LENGTH_BYTES))))
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _take(self, size: int) -> bytearray:
+        while len(self._unread) < size:
+            if not (data := self._socket.recv(READ_BYTES)):
+                raise EOFError
+            self._unread += data
+        taken = self._unread[:size]
+        del self._unread[:size]
+        return taken

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -46,14 +46,16 @@ _SWAP = (
     f"UPDATE rows SET {', '.join(f'{name} = ?{n}' for n, name in enumerate(_COLUMNS, 1) if n > 2)} "
     "WHERE pk = ?1 AND sk = ?2 AND updated_at = ?15"
 )
-_REPORT = (
-    "UPDATE rows SET claim = ?1, report = ?2, queue = coalesce(?3, queue), due = coalesce(?4, due),"
-    " updated_at = updated_at + 1"
-    " WHERE pk = ?5 AND sk = ?6 AND (claim = ?7 OR claim BETWEEN ?8 AND ?1)"
-)
+_REPORT = "UPDATE rows SET updated_at = ?, claim = ?, report = ? WHERE pk = ? AND sk = ?"
+_MOVE = "UPDATE rows SET queue = ?, due = ? WHERE pk = ? AND sk = ?"
+_ADD = "UPDATE rows SET members = ?, expires_at = ? WHERE pk = ? AND sk = ?"
 _GET = "SELECT * FROM rows WHERE pk = ? AND sk = ?"
+_MEMBERS = "SELECT members FROM rows WHERE pk = ? AND sk = ?"
 _AT = {"queue": "due", "listing": "created_at"}
 _SWEPT_AT_ONCE = 2000
+
+_MOST_LOG_PAGES = 16_000
+"""The writer who makes the log this long syncs it, and every other writer waits meanwhile."""
 
 
 class NewerFormat(Exception):
@@ -75,13 +77,15 @@ class SqliteRows:
         )
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
-        self._db.execute("PRAGMA wal_autocheckpoint = 4000")
+        self._db.execute(f"PRAGMA wal_autocheckpoint = {_MOST_LOG_PAGES}")
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FILE_FORMAT:
             self.close()
             raise NewerFormat(f"{path} has format {version}; this release knows {FILE_FORMAT}.")
         if not version:
             with self._writing() as db:
+                # Each write copies whole pages to the log, and most rows have under 1 KB.
+                db.execute("PRAGMA page_size = 2048")
                 db.execute("PRAGMA journal_mode = WAL")
                 db.executescript(_SCHEMA)
         elif version < FILE_FORMAT:
@@ -102,6 +106,12 @@ class SqliteRows:
                 os.close(self._turn)
                 self._turn = None
 
+    def checkpoint(self) -> None:
+        """Sync the log while others go on writing, so that no writer has much left to sync."""
+        # A full disk fails the next write too, and that tells the user.
+        with suppress(Unavailable):
+            self._read("PRAGMA wal_checkpoint(PASSIVE)", ())
+
     def get(self, key: Key) -> Row | None:
         found = self._read(_GET, key)
         return _row(found[0]) if found else None
@@ -117,8 +127,18 @@ class SqliteRows:
 
     def report(self, key: Key, claim: str, report: str, place: IndexKey | None) -> Row | None:
         token, runner = claim.partition(".")[0], claim.rpartition(".")[0] + "."
-        values = (claim, report, *(place or (None, None)), *key, token, runner)
-        return self.get(key) if self._write(_REPORT, values) else None
+        with self._writing() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            row = _row(found) if (found := db.execute(_GET, key).fetchone()) else None
+            if row is None or not (row.claim == token or runner <= (row.claim or "") <= claim):
+                return None
+            db.execute(_REPORT, (row.updated_at + 1, claim, report, *key))
+            # SQLite would write the index's page again even for the same values.
+            if place is not None and place != row.queue:
+                db.execute(_MOVE, (*place, *key))
+        return row._replace(
+            updated_at=row.updated_at + 1, claim=claim, report=report, queue=place or row.queue
+        )
 
     def delete(self, key: Key, seen: int | None = None) -> bool:
         sql = "DELETE FROM rows WHERE pk = ? AND sk = ? AND updated_at = coalesce(?, updated_at)"
@@ -127,14 +147,14 @@ class SqliteRows:
     def add(self, key: Key, members: Collection[str], expires_at: int) -> frozenset[str]:
         with self._writing() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            found = db.execute(_GET, key).fetchall()
-            row = _row(found[0]) if found else Row(key, 0, "")
-            row = row._replace(members=row.members.union(members), expires_at=expires_at)
+            found = db.execute(_MEMBERS, key).fetchone()
+            joined = _members(found and found[0]).union(members)
+            values = _values(Row(key, 0, "", None, None, expires_at, joined))
             if found:
-                db.execute(_SWAP, (*_values(row), row.updated_at))
+                db.execute(_ADD, (values[_COLUMNS.index("members")], expires_at, *key))
             else:
-                db.execute(f"INSERT {_INSERT}", _values(row))
-        return row.members
+                db.execute(f"INSERT {_INSERT}", values)
+        return joined
 
     def range(self, pk: str, *, start: str = "", limit: int) -> list[Row]:
         sql = "SELECT * FROM rows WHERE pk = ? AND sk >= ? ORDER BY sk LIMIT ?"
@@ -210,9 +230,13 @@ def _row(values: Sequence[Any]) -> Row:
         None if queue is None else IndexKey(queue, due),
         None if listing is None else IndexKey(listing, created_at),
         expires_at,
-        frozenset(msgspec.json.decode(members) if members else ()),
+        _members(members),
         *rest,
     )
+
+
+def _members(text: str | None) -> frozenset[str]:
+    return frozenset(msgspec.json.decode(text) if text else ())
 
 
 def _values(row: Row) -> tuple[object, ...]:

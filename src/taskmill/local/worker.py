@@ -11,7 +11,6 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from taskmill import runtime
 from taskmill.local import console, disk, hints, loader
 from taskmill.local.aws_events import TICK, failure, function_arn
 from taskmill.local.link import Link
-from taskmill.local.protocol import Function, Reply, Says, Setup
+from taskmill.local.protocol import Channel, Function, Reply, Setup, Trace
 from taskmill.local.rows import SqliteRows
 from taskmill.local.template import HANDLER_PREFIX
 from taskmill.ports import Row
@@ -51,19 +50,19 @@ class Context:
         return max(0, int((self._deadline - time.monotonic()) * 1000))
 
 
-def serve(connection: Connection, setup: Setup) -> None:
-    # A handler's own child must not keep the connection open, or its parent's death goes unseen.
-    os.register_at_fork(after_in_child=connection.close)
-    link = Link(connection)
+def serve(channel: Channel, setup: Setup) -> None:
+    # A handler's own child must not keep the channel open, or its parent's death goes unseen.
+    os.register_at_fork(after_in_child=channel.close)
+    link = Link(channel)
     stacks: dict[bool, Stack] = {}
     while True:
-        fields, request_id, trace, event = connection.recv()
+        fields, request_id, trace_root, event = channel.receive()
         # The server names the function only when it is not that of the last event.
         if fields is not None:
             function = Function(*fields)
             os.environ["AWS_LAMBDA_FUNCTION_NAME"] = function.name
         if setup.emulated:
-            os.environ["_X_AMZN_TRACE_ID"] = trace
+            os.environ["_X_AMZN_TRACE_ID"] = str(Trace(trace_root, function.name))
         try:
             if not stacks:
                 stack = _stack(setup, link, is_handler=function.name.startswith(HANDLER_PREFIX))
@@ -79,7 +78,7 @@ def serve(connection: Connection, setup: Setup) -> None:
             reply = failure(type(error).__name__, str(error), traceback.format_exception(error))
         with suppress(OSError):
             sys.stdout.flush()
-        link.tell(Says.DONE, *reply)
+        link.tell("done", *reply)
 
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -160,7 +159,7 @@ class _Watched:
             try:
                 return method(*arguments, **named)
             except disk.DiskFull:
-                self._link.tell(Says.DISK_FULL)
+                self._link.tell("disk full")
                 if not self._waits_for_room:
                     raise
                 time.sleep(disk.RETRY_SECONDS)

@@ -5,8 +5,9 @@ import json
 import botocore.session
 import pytest
 
+from functions.handlers.aws import casing
 from taskmill import states
-from taskmill.states import answers, calls, casing
+from taskmill.states import answers, calls
 from tests.states.driver import chain
 
 RUN = states.Execution("run", "machine", {}, 0)

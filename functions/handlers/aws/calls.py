@@ -57,6 +57,12 @@ def failure(type: str, message: str, details: Any, *, permanent: bool) -> Foreig
     return ForeignError(type, message, jsontext.dump(details).decode(), permanent=permanent)
 
 
+def pause_seconds(refusals: int, longest: float) -> float:
+    """Spread out, so that the items of a batch do not all meet the throttle again together."""
+    doubled = 1 << min(refusals, 10)
+    return min(doubled, longest) * (0.5 + runtime.current().chance.random() / 2)
+
+
 class Service:
     """The service and the region that a task names."""
 

@@ -1,4 +1,4 @@
-"""A call that a Step Functions definition makes, in whose names it is asked and answered."""
+"""The reply or the error of a call that a Step Functions definition makes, in its names."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +8,8 @@ from botocore import exceptions
 
 from taskmill.sdk.errors import ForeignError
 from taskmill.sdk.task import Deferred
-from taskmill.states import StateError, casing
 
-from . import operations
+from . import casing, models
 from .calls import failure
 from .request import Request
 
@@ -25,27 +24,9 @@ DESCRIBED = {
 """The shape of an awaited job's description, in its service's model."""
 
 
-def native(given: dict[str, Any]) -> dict[str, Any]:
-    """The input with botocore's names. Raises `ValueError`."""
-    try:
-        service = casing.native_name(str(given.get("service")), operations.services())
-        model = operations.service_model(service)
-        action = casing.native_name(str(given.get("action")), model.operation_names)
-    except StateError as refusal:
-        raise ValueError(refusal.cause) from None
-    shape = model.operation_model(action).input_shape
-    parameters = casing.parameters(given.get("parameters", {}), shape)
-    return given | {
-        "service": service,
-        "action": action,
-        "parameters": parameters,
-        "paginate": False,
-    }
-
-
 def answered(request: Request, run: Callable[[], Any]) -> Any:
     assert request.dialect is not None
-    dialect, model = request.dialect, operations.service_model(request.service)
+    dialect, model = request.dialect, models.service_model(request.service)
     shape = model.operation_model(request.action).output_shape
     if request.wait:
         shape = model.shape_for(DESCRIBED[request.service])

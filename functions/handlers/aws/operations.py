@@ -2,16 +2,12 @@
 
 import base64
 import binascii
-import functools
 import re
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import botocore.session
-from botocore import xform_name
-from botocore.exceptions import DataNotFoundError
 from botocore.validate import ParamValidator
 from pydantic import ValidationError
 
@@ -21,6 +17,7 @@ from taskmill.sdk.errors import InvalidInput
 from taskmill.values import jsontext
 from taskmill.values.slices import place
 
+from . import models
 from .jobs import JOBS, Job
 from .request import Request
 
@@ -29,7 +26,6 @@ READS = re.compile(
 )
 LIMITS = {"MaxResults", "maxResults", "MaxItems", "maxItems", "MaxRecords", "Limit", "limit"}
 SAMPLE_URL, SAMPLE_KEY = "https://example.com/v1/callbacks/token", "a" * 32
-OTHER_NAMES = {"sfn": "stepfunctions", "states": "stepfunctions", "eventbridge": "events"}
 
 
 @dataclass(frozen=True)
@@ -59,20 +55,11 @@ class Operation:
     @property
     def pages(self) -> dict[str, Any] | None:
         """How to get and merge every page. None if one is all that there is, or that is wanted."""
-        try:
-            pages = _session().get_paginator_model(self.request.service)
-            config: dict[str, Any] = dict(pages.get_paginator(self.model.name))
-        except (DataNotFoundError, ValueError):
+        if (config := models.paginator(self.request.service, self.model.name)) is None:
             return None
         tokens = config["input_token"]
         own = {*LIMITS, config.get("limit_key"), *([tokens] if isinstance(tokens, str) else tokens)}
         return config if self.request.paginate and own.isdisjoint(self.parameters) else None
-
-
-@functools.cache
-def _session() -> botocore.session.Session:
-    """Only for its models. It makes no client, so no profile of the machine concerns it."""
-    return botocore.session.Session(session_vars={"profile": (None, None, None, None)})
 
 
 def of_task(task: Task[Request]) -> Operation:
@@ -83,14 +70,17 @@ def of_task(task: Task[Request]) -> Operation:
 def refusal(input: Any, is_whole: bool) -> str | None:
     """Of an input that is still to be added to, only the names are judged."""
     try:
+        input = models.native(input)
+    except ValueError as unknown:
+        return str(unknown)
+    try:
         if is_whole:
             _operation(Request.model_validate(input), SAMPLE_KEY, SAMPLE_URL)
         elif isinstance(input, dict) and isinstance(service := input.get("service"), str):
-            service_model(service)
+            models.service_model(service)
             if isinstance(action := input.get("action"), str):
-                _converted(
-                    _model(service, action).input_shape, input.get("parameters"), "parameters"
-                )
+                shape = models.operation_model(service, action).input_shape
+                _converted(shape, input.get("parameters"), "parameters")
     except InvalidInput as refused:
         return str(refused)
     except ValidationError:
@@ -98,30 +88,9 @@ def refusal(input: Any, is_whole: bool) -> str | None:
     return None
 
 
-@functools.cache
-def services() -> list[str]:
-    return list(_session().get_available_services())
-
-
-@functools.cache
-def service_model(name: str) -> Any:
-    if name not in services():
-        hint = nearest(OTHER_NAMES.get(name.lower(), name), services())
-        raise InvalidInput(f"service: there is no {quoted(name)}.{hint}")
-    return _session().get_service_model(name)
-
-
-def _model(service: str, action: str) -> Any:
-    model = service_model(service)
-    for name in model.operation_names:
-        if action in (name, xform_name(name)):
-            return model.operation_model(name)
-    hint = nearest(action, model.operation_names)
-    raise InvalidInput(f"action: {service} has no {quoted(action)}.{hint}")
-
-
 def _operation(request: Request, key: str, callback_url: str) -> Operation:
-    model, given = _model(request.service, request.action), jsontext.dump(request.parameters)
+    model = models.operation_model(request.service, request.action)
+    given = jsontext.dump(request.parameters)
     for field, text in (("key_at", key), ("callback_at", callback_url)):
         if (pointer := getattr(request, field)) is not None:
             try:

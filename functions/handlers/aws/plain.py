@@ -3,14 +3,15 @@
 from contextlib import suppress
 from typing import Any
 
-from taskmill import RetryLater, Task, runtime
+from taskmill import RetryLater, Task
 from taskmill.values import jsontext
 
-from .calls import CallFailed, Service, failure
+from .calls import CallFailed, Service, failure, pause_seconds
 from .operations import Operation
 from .request import Request
 
 MOST_UNSENT = 5
+LONGEST_PAUSE_SECONDS = 60
 LONGEST_CALL_SECONDS = 880
 NOT_REPEATED = (
     " The call may have had its effect and has no idempotency token, so it is repeated only if "
@@ -33,7 +34,7 @@ def run(task: Task[Request], operation: Operation) -> Any:
         reply = _call(task, operation)
     except CallFailed as failed:
         if failed.kind == "throttled" or (failed.kind == "unsent" and task.attempt <= MOST_UNSENT):
-            raise _NotTaken(_pause_seconds(task.attempt)) from None
+            raise _NotTaken(pause_seconds(task.attempt - 1, LONGEST_PAUSE_SECONDS)) from None
         if failed.kind != "unknown":
             raise failed.as_refusal() from None
         raise failed.of_task("" if may_repeat else NOT_REPEATED, permanent=not may_repeat) from None
@@ -42,11 +43,6 @@ def run(task: Task[Request], operation: Operation) -> Any:
     if task.input.callback_at:
         return task.defer(handle={"failures": task.failures}, retry=is_asked_for)
     return reply
-
-
-def _pause_seconds(tries: int) -> float:
-    """Spread out, so that the items of a batch do not all meet the throttle again together."""
-    return float(min(2 ** min(tries - 1, 6), 60) * (0.5 + runtime.current().chance.random() / 2))
 
 
 def _call(task: Task[Request], operation: Operation) -> Any:

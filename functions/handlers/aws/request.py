@@ -30,8 +30,7 @@ class Request(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _native(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not given.get("dialect"):
-            return given
-        from . import dialect
+        # Imported late: a local stack that never calls AWS must not wait for botocore to load.
+        from . import models
 
-        return dialect.native(given)
+        return models.native(given)

@@ -14,7 +14,7 @@ from taskmill.protocol import idempotency_key
 from taskmill.sdk.errors import ForeignError
 from taskmill.stack import SECOND
 
-from .calls import READ_SECONDS, CallFailed, Service, failure
+from .calls import READ_SECONDS, CallFailed, Service, failure, pause_seconds
 from .jobs import Start
 from .operations import Operation
 from .request import Request
@@ -137,9 +137,8 @@ class Wait:
             except CallFailed as failed:
                 if failed.kind in ("throttled", "unsent") or failed.code in self._job.busy:
                     # Under a new mark, as a service may remember its refusal by the token.
-                    pause = min(2 ** min(handle.refusals, 7), LONGEST_POLL_SECONDS)
-                    spread = 0.5 + runtime.current().chance.random() / 2
-                    return self._anew(pause * spread, handle.refusals + 1)
+                    pause = pause_seconds(handle.refusals, LONGEST_POLL_SECONDS)
+                    return self._anew(pause, handle.refusals + 1)
                 if failed.kind != "unknown":
                     raise
                 self._doubt()

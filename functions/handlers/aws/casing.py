@@ -1,4 +1,4 @@
-"""Step Functions' names for what botocore's models name. Only the `aws` handler has the models.
+"""Step Functions' names for what botocore's models name.
 
 Step Functions writes every member in PascalCase, and never touches the keys of a map. Its
 `aws-sdk:` integrations also follow the Java SDK, where `DBInstances` is `DbInstances`.
@@ -10,7 +10,6 @@ from datetime import datetime
 from typing import Any, Literal
 
 from taskmill.problems import nearest, quoted
-from taskmill.states.errors import RUNTIME, StateError
 
 Dialect = Literal["sdk", "optimized"]
 
@@ -36,11 +35,11 @@ _UNMODELLED = {
 
 
 def native_name(name: str, known: Iterable[str]) -> str:
-    """botocore's name for a service or an action. Raises `StateError` if there is none."""
+    """botocore's name for a service or an action. Raises `ValueError` if there is none."""
     by_letters = {it.replace("-", "").lower(): it for it in known}
     if found := by_letters.get(name.replace("-", "").lower()):
         return found
-    raise StateError(RUNTIME, f"AWS has no {quoted(name)}.{nearest(name, by_letters.values())}")
+    raise ValueError(f"AWS has no {quoted(name)}.{nearest(name, by_letters.values())}")
 
 
 def _member_name(name: str, dialect: Dialect) -> str:

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from taskmill import aws
-from taskmill.aws import deployed, provision, rows, table
+from taskmill.aws import deployed, provision, rows
 from taskmill.aws.parameters import Parameters
 from taskmill.store import api_keys
 from tests.support.aws import fresh_name
@@ -27,7 +27,8 @@ def test_the_table_that_emulators_get_is_the_templates():
     for index in properties["GlobalSecondaryIndexes"]:
         # An option, which emulators have no use for.
         del index["WarmThroughput"]
-    assert {name: properties[name] for name in table.definition()} == table.definition()
+    definition = provision.table_definition()
+    assert {name: properties[name] for name in definition} == definition
     assert properties["TimeToLiveSpecification"] == {"AttributeName": rows.EXPIRY, "Enabled": True}
     assert "LocalSecondaryIndexes" not in properties
 

@@ -1,7 +1,10 @@
 """Making in an emulator what template.yaml makes on AWS. What exists is left alone."""
 
-from taskmill.aws import Clients, Resources, table
+from typing import Any
+
+from taskmill.aws import Clients, Resources
 from taskmill.aws.errors import RequestFailed, request
+from taskmill.aws.rows import SORTED_BY
 
 
 def create(clients: Clients, stack: str) -> Resources:
@@ -19,7 +22,7 @@ def create_table(clients: Clients, name: str) -> str:
     """Rows never expire in it: not every emulator has the call that turns expiry on."""
     try:
         with request("dynamodb:CreateTable"):
-            clients.dynamodb.create_table(TableName=name, **table.definition())
+            clients.dynamodb.create_table(TableName=name, **table_definition())
     except RequestFailed as failure:
         if failure.code != "ResourceInUseException":
             raise
@@ -40,3 +43,33 @@ def create_queue(clients: Clients, name: str) -> str:
     """Returns its URL."""
     with request("sqs:CreateQueue"):
         return clients.sqs.create_queue(QueueName=name)["QueueUrl"]
+
+
+def table_definition() -> dict[str, Any]:
+    """The table's shape, which is stored format. A test holds it equal to template.yaml's."""
+    kinds = {"pk": "S", "sk": "S"}
+    for index, number in SORTED_BY.items():
+        kinds |= {index: "S", number: "N"}
+    return {
+        "BillingMode": "PAY_PER_REQUEST",
+        "AttributeDefinitions": [
+            {"AttributeName": name, "AttributeType": kind} for name, kind in kinds.items()
+        ],
+        "KeySchema": _key("pk", "sk"),
+        "GlobalSecondaryIndexes": [
+            {
+                "IndexName": index,
+                "KeySchema": _key(index, number),
+                # Anything more would bill an index write for every write of the row.
+                "Projection": {"ProjectionType": "KEYS_ONLY"},
+            }
+            for index, number in SORTED_BY.items()
+        ],
+    }
+
+
+def _key(partition: str, sort: str) -> list[dict[str, str]]:
+    return [
+        {"AttributeName": partition, "KeyType": "HASH"},
+        {"AttributeName": sort, "KeyType": "RANGE"},
+    ]

@@ -87,6 +87,13 @@ class Document(BaseModel):
                     raise ValueError(f"{quoted(named.name)} is given twice")
         return value
 
+    def _given(self, *names: str) -> list[str]:
+        return [name for name in names if getattr(self, name) is not None]
+
+    def _at_most_one(self, *names: str) -> None:
+        if len(given := self._given(*names)) > 1:
+            raise ValueError(f"give only one of {' and '.join(given)}")
+
 
 D = TypeVar("D", bound=Document)
 

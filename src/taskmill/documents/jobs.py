@@ -1,7 +1,7 @@
 """A job as users write it, with its steps."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -26,7 +26,6 @@ from taskmill.documents.base import (
     Time,
     WorkflowName,
 )
-from taskmill.documents.machines import BindDocument
 from taskmill.documents.references import (
     ConditionDocument,
     Lanes,
@@ -56,13 +55,6 @@ class _Running(OptionsDocument):
     input_from: Links = {}
     concurrency_key: Text | None = None
     concurrency_key_from: Pointer | None = None
-
-    def _given(self, *names: str) -> list[str]:
-        return [name for name in names if getattr(self, name) is not None]
-
-    def _at_most_one(self, *names: str) -> None:
-        if len(given := self._given(*names)) > 1:
-            raise ValueError(f"give only one of {' and '.join(given)}")
 
     @model_validator(mode="after")
     def _one_key(self) -> Self:
@@ -107,6 +99,8 @@ _ONLY_FOR_HANDLERS = (
     "timeout_seconds",
     "on_zombie",
     "chunk_size",
+    "concurrency_key",
+    "concurrency_key_from",
 )
 _ITEMS = ("items", "items_from", "items_upload", "items_s3")
 
@@ -147,23 +141,26 @@ class _AnyStep(_Running):
         return self
 
     def _runs_no_handler(self, what: str) -> None:
-        if stray := self._given(*_ONLY_FOR_HANDLERS, "concurrency_key", "concurrency_key_from"):
+        if stray := self._given(*_ONLY_FOR_HANDLERS):
             raise ValueError(f"a {what} runs no handler, so give {stray[0]} to the steps inside it")
         if self.undo:
             raise ValueError(
                 f"a {what} is undone by its own steps' undos, so its undo can be false"
             )
 
+    def _runs_a_machine(self) -> None:
+        if stray := self._given(*_ONLY_FOR_HANDLERS):
+            raise ValueError(f"a machine takes no {stray[0]}, as its states say how they run")
+        if self.undo:
+            raise ValueError("a machine takes no undo. Its own Catch takes work back")
 
-S = TypeVar("S", "StepDocument", "MachineDocument")
 
+class BindDocument(Document):
+    """What a step says beside a Step Functions definition, which `taskmill.states` checks."""
 
-def _only_a_machine(step: S) -> S:
-    if stray := step._given(*_ONLY_FOR_HANDLERS, "concurrency_key", "concurrency_key_from"):
-        raise ValueError(f"a machine takes no {stray[0]}, as its states say how they run")
-    if step.undo:
-        raise ValueError("a machine takes no undo. Its own Catch takes work back")
-    return step
+    functions: dict[Text, Text] = Field({}, description="A type for a Lambda, by its name.")
+    machines: dict[Text, Text] = Field({}, description="A workflow for a nested state machine.")
+    states: dict[Text, Text] = Field({}, description="A type for any Task state, by its name.")
 
 
 class StepDocument(_AnyStep):
@@ -196,7 +193,7 @@ class StepDocument(_AnyStep):
     def _handler_or_graph(self) -> Self:
         if self.machine is not None:
             self._at_most_one("type", "steps", "result", "workflow", "machine")
-            _only_a_machine(self)
+            self._runs_a_machine()
             if self.deadline_seconds is not None:
                 raise ValueError(
                     "a machine in a step takes no deadline_seconds. Give it TimeoutSeconds"
@@ -262,10 +259,8 @@ class JobOptionsDocument(Document):
         return value
 
     @model_validator(mode="after")
-    def _one_time(self) -> "JobOptionsDocument":
-        times = ("delay_seconds", "run_at", "debounce")
-        if len(given := [it for it in times if getattr(self, it) is not None]) > 1:
-            raise ValueError(f"give only one of {' and '.join(given)}")
+    def _one_time(self) -> Self:
+        self._at_most_one("delay_seconds", "run_at", "debounce")
         return self
 
 
@@ -286,7 +281,10 @@ class MachineDocument(_LoneStep):
     bind: BindDocument | None = None
     input: Any = {}
 
-    _check = model_validator(mode="after")(_only_a_machine)
+    @model_validator(mode="after")
+    def _no_handler(self) -> Self:
+        self._runs_a_machine()
+        return self
 
 
 class CallDocument(_LoneStep):

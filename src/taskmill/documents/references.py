@@ -79,7 +79,7 @@ class ReferenceDocument(_Referring):
         return {"step": value} if isinstance(value, str) else value
 
 
-def or_reference(value: Any, check: Callable[[Any], Any]) -> Any:
+def _or_reference(value: Any, check: Callable[[Any], Any]) -> Any:
     """A text is a step's name, unless it is a number or a duration that was put in quotes."""
     is_name = isinstance(value, str) and value[:1].isalpha()
     return (
@@ -89,11 +89,11 @@ def or_reference(value: Any, check: Callable[[Any], Any]) -> Any:
     )
 
 
-def or_computed(kind: Any) -> Any:
+def _or_computed(kind: Any) -> Any:
     """A number, or a reference to one. As a union, each fault would be told for both."""
     return Annotated[
         kind,
-        WrapValidator(or_reference, json_schema_input_type=kind | ReferenceDocument),
+        WrapValidator(_or_reference, json_schema_input_type=kind | ReferenceDocument),
         PlainSerializer(lambda it: it),
     ]
 
@@ -101,16 +101,12 @@ def or_computed(kind: Any) -> Any:
 if TYPE_CHECKING:
     Wait = float | ReferenceDocument
     Lanes = int | ReferenceDocument
-else:
-    Wait = or_computed(Seconds)
-    _LANES = SETTINGS["batch_concurrency"].rule
-    Lanes = or_computed(Annotated[int, Field(ge=_LANES.ge, le=_LANES.le), WHOLE])
-
-
-if TYPE_CHECKING:
     ItemsUrl = str | ReferenceDocument
     ResultsUrl = str | ReferenceDocument
 else:
+    Wait = _or_computed(Seconds)
+    _LANES = SETTINGS["batch_concurrency"].rule
+    Lanes = _or_computed(Annotated[int, Field(ge=_LANES.ge, le=_LANES.le), WHOLE])
     ItemsUrl = url_or(ReferenceDocument, s3_urls.of_items)
     ResultsUrl = url_or(ReferenceDocument, s3_urls.of_results)
 

@@ -4,8 +4,8 @@ import json
 
 from taskmill import states
 from taskmill.client import ApiError
-from taskmill.states.values import same
 from taskmill.testing import run_job
+from taskmill.values.equality import same
 from tests.support import data
 
 

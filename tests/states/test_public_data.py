@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from taskmill import states
-from taskmill.states.values import same
+from taskmill.values.equality import same
 from tests.states.driver import Raised, Run
 from tests.support import data
 

@@ -1,7 +1,5 @@
 """Expressions in Step Functions definitions: AWS's functions, and names that may be undefined."""
 
-import hashlib
-import uuid
 from collections.abc import Mapping
 from random import Random
 from typing import Any
@@ -11,11 +9,10 @@ from taskmill.expressions.bindings import Bindings
 from taskmill.expressions.budget import STEPS, Sizes
 from taskmill.expressions.errors import ExpressionFailed
 from taskmill.expressions.evaluator import Evaluator
+from taskmill.expressions.extras import HASHES, digest, new_uuid
 from taskmill.expressions.library import Utils, running
 from taskmill.expressions.names import Read, parsed
 from taskmill.expressions.native import Native, signature
-
-_HASHES = ("MD5", "SHA-1", "SHA-256", "SHA-384", "SHA-512")
 
 
 def _partition(members: list[Any], size: float | None) -> Any:
@@ -37,19 +34,14 @@ def _range(first: float, last: float | None, step: float | None) -> Any:
 
 
 def _hash(text: str, algorithm: str) -> str:
-    if algorithm not in _HASHES:
-        raise ExpressionFailed(f"The algorithm of $hash must be one of {', '.join(_HASHES)}.")
-    name = algorithm.replace("-", "").lower()
-    return hashlib.new(name, text.encode(), usedforsecurity=False).hexdigest()
+    if algorithm not in HASHES:
+        raise ExpressionFailed(f"The algorithm of $hash must be one of {', '.join(HASHES)}.")
+    return digest(text.encode(), algorithm)
 
 
 def _random(seed: float | None) -> float:
     chance: Random = running().chance if seed is None else Random(seed)
     return chance.random()
-
-
-def _uuid() -> str:
-    return str(uuid.UUID(int=running().chance.getrandbits(128), version=4))
 
 
 def _shuffle(members: list[Any]) -> Any:
@@ -68,7 +60,7 @@ _FUNCTIONS = functions.STANDARD | {
     "random": Native(_random, signature("<n?:n>", "random"), total=True),
     "range": Native(_range, signature("<nnn?:a>", "range")),
     "shuffle": Native(_shuffle, signature("<a:a>", "shuffle")),
-    "uuid": Native(_uuid, signature("<:s>", "uuid"), total=True),
+    "uuid": Native(lambda: new_uuid(running().chance), signature("<:s>", "uuid"), total=True),
 }
 
 

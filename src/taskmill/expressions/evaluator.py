@@ -12,6 +12,7 @@ from taskmill.expressions.library import NULL, JException, Jsonata, Utils
 from taskmill.expressions.native import Native, signature
 from taskmill.problems import nearest
 from taskmill.protocol import clip
+from taskmill.values.equality import is_number, same
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MAKE_NOTHING = {"variable", "name", "string", "number", "value"}
@@ -213,9 +214,9 @@ class Evaluator(Jsonata):  # type: ignore[misc]
         return self.boolize(self.eval(node.rhs, focus, frame))
 
     def evaluate_numeric_expression(self, left: Any, right: Any, sign: str) -> Any:
-        if numbers.is_number(left) and numbers.is_number(right):
+        if is_number(left) and is_number(right):
             return numbers.calculate(left, sign, right)
-        if all(it is None or numbers.is_number(it) for it in (left, right)):
+        if all(it is None or is_number(it) for it in (left, right)):
             return None
         raise ExpressionFailed(f"Both sides of {sign} must be numbers.")
 
@@ -224,17 +225,17 @@ class Evaluator(Jsonata):  # type: ignore[misc]
             return False
         if isinstance(right, str | list | dict) and right:
             self.budget.walked(right)
-        return values.same(left, right) == (sign == "=")
+        return same(left, right) == (sign == "=")
 
     def evaluate_comparison_expression(self, left: Any, right: Any, sign: str) -> Any:
-        if numbers.is_number(left) and numbers.is_number(right):
+        if is_number(left) and is_number(right):
             return _ORDERS[sign](left, right)
         return super().evaluate_comparison_expression(left, right, sign)
 
     def evaluate_includes_expression(self, left: Any, right: Any) -> bool:
         members = right if isinstance(right, list) else [right]
         self.budget.spend(len(members) // 64)
-        return left is not None and any(it == left and values.same(left, it) for it in members)
+        return left is not None and any(it == left and same(left, it) for it in members)
 
     def evaluate_string_concat(self, left: Any, right: Any) -> str:
         for side in (left, right):

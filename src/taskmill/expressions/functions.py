@@ -11,6 +11,7 @@ from taskmill.expressions.budget import BYTES_A_STEP, require_size
 from taskmill.expressions.errors import ExpressionFailed
 from taskmill.expressions.library import Functions, Jsonata, Utils, running
 from taskmill.expressions.native import Native, signature_like
+from taskmill.values.equality import identity, is_number
 
 
 def _pad(text: str, width: float, filler: str | None) -> Any:
@@ -38,7 +39,7 @@ def _distinct(members: Any) -> Any:
         return members
     first: dict[Any, Any] = {}
     for member in members:
-        first.setdefault(values.identity(member), member)
+        first.setdefault(identity(member), member)
     kept = list(first.values())
     return Utils.create_sequence_from_iter(kept) if Utils.is_sequence(members) else kept
 
@@ -46,7 +47,7 @@ def _distinct(members: Any) -> Any:
 def _sort(members: list[Any], comes_after: Any) -> list[Any]:
     if comes_after is None:
         texts = all(isinstance(it, str) for it in members)
-        if len(members) > 1 and not texts and not all(map(numbers.is_number, members)):
+        if len(members) > 1 and not texts and not all(map(is_number, members)):
             raise ExpressionFailed("$sort needs a function, unless all are texts or all numbers.")
         return sorted(members)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from taskmill.expressions import numbers
 from taskmill.expressions.library import NULL, Jsonata, Signature, running
+from taskmill.values.equality import is_number
 
 
 class _Signature(Signature):  # type: ignore[misc]
@@ -45,7 +46,7 @@ class Native(Jsonata.JFunction):  # type: ignore[misc]
         for argument in arguments if self.walks else ():
             budget.walked(argument)
         result = self.body(*arguments)
-        if numbers.is_number(result):
+        if is_number(result):
             return numbers.tidy(result)
         budget.made(result)
         return result

@@ -17,10 +17,6 @@ _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,4})?")
 _BASED = re.compile(r"0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+")
 
 
-def is_number(value: Any) -> bool:
-    return type(value) is int or type(value) is float
-
-
 def is_big(value: Any) -> bool:
     return type(value) is int and abs(value) > SAFE
 

@@ -8,10 +8,9 @@ from typing import Any
 from taskmill.expressions import numbers, patterns
 from taskmill.expressions.errors import ExpressionFailed
 from taskmill.expressions.library import Functions, datetimeutils, running
+from taskmill.values import times
 
 LENGTH = 500
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_MILLISECOND = datetime.timedelta(milliseconds=1)
 _WIDE = re.compile(r",[^\]]*[1-9][0-9_]{3}[^\]]*\]")
 _WORDS = {"infinity", "NaN", "percent", "per-mille"}
 
@@ -36,7 +35,7 @@ def now(picture: str | None, zone: str | None) -> Any:
 class _GivenClock(datetime.datetime):
     @classmethod
     def utcnow(cls) -> Any:
-        return _EPOCH + running().timestamp * _MILLISECOND
+        return times.to_datetime(1000 * running().timestamp)
 
 
 # The library's reader makes a backtracking pattern of the picture, and takes the parts that the
@@ -55,7 +54,7 @@ def to_millis(text: str, picture: str | None) -> Any:
     if picture is not None:
         return _read_time(_short(text), _short(picture))
     time = datetime.datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
-    return (time.replace(tzinfo=time.tzinfo or datetime.UTC) - _EPOCH) // _MILLISECOND
+    return times.from_datetime(time.replace(tzinfo=time.tzinfo or datetime.UTC)) // 1000
 
 
 def format_number(number: float, picture: str, options: dict[str, Any] | None) -> Any:

@@ -1,7 +1,7 @@
 """JSON values on their way into and out of the library, and their equality and text."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ from taskmill.expressions import numbers
 from taskmill.expressions.budget import require_size, text_bytes
 from taskmill.expressions.errors import ExpressionFailed
 from taskmill.expressions.library import NULL
+from taskmill.values.equality import is_number
 
 
 def parsed(text: str | bytes) -> Any:
@@ -43,24 +44,6 @@ def outward(value: Any) -> Any:
     raise ExpressionFailed("It gives a function, which is not JSON.")
 
 
-def identity(value: Any) -> Hashable:
-    """Equal for equal JSON. To Python, and so to the library, 1 equals true."""
-    if isinstance(value, dict):
-        return frozenset((key, identity(member)) for key, member in value.items())
-    if isinstance(value, list):
-        return tuple(identity(member) for member in value)
-    if numbers.is_big(value):
-        # Large integers can be chosen to share a hash, which would make a set quadratic.
-        return (int, hex(value)), value
-    if isinstance(value, float) and abs(value) > numbers.SAFE:
-        return identity(int(value))
-    return (bool, value) if isinstance(value, bool) else value
-
-
-def same(left: Any, right: Any) -> bool:
-    return bool(left == right) and identity(left) == identity(right)
-
-
 def to_text(value: Any, pretty: Any = False) -> str:
     """`$string`. The library's rounds integers, and escapes every letter beyond ASCII."""
     if isinstance(value, str):
@@ -89,7 +72,7 @@ def _pieces(value: Any, margin: str) -> Iterator[str]:
             yield from _pieces(member, inner)
             before = ","
         yield margin + closing
-    elif numbers.is_number(value):
+    elif is_number(value):
         yield numbers.to_text(value)
     elif value is NULL or value is None:
         yield "null"

@@ -20,6 +20,7 @@ from taskmill.states.fields import (
     whole,
 )
 from taskmill.states.resources import Bind
+from taskmill.values.equality import is_number
 
 NAME_LENGTH = 80
 _TYPE = one_of("Task", "Pass", "Choice", "Wait", "Succeed", "Fail", "Parallel", "Map")
@@ -185,7 +186,7 @@ class _Parser:
         timeout = fields.computed("TimeoutSeconds", SECONDS)
         heartbeat = fields.computed("HeartbeatSeconds", SECONDS)
         limits = [fields.given.get(it) for it in ("HeartbeatSeconds", "TimeoutSeconds")]
-        if all(map(values.is_number, limits)) and limits[0] >= limits[1]:  # type: ignore[operator]
+        if all(map(is_number, limits)) and limits[0] >= limits[1]:  # type: ignore[operator]
             raise Refused("HeartbeatSeconds must be less than TimeoutSeconds.")
         arguments = fields.arguments() or m.unchanged
         self.targets.append(resources.admit(name, resource, fields.given, self.bind))

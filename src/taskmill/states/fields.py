@@ -9,6 +9,7 @@ from taskmill.problems import nearest, quoted
 from taskmill.states import paths, templates, values
 from taskmill.states.errors import QUERY, RUNTIME, Refused, StateError
 from taskmill.states.scope import Query, Scope
+from taskmill.values.equality import is_number
 
 T = TypeVar("T")
 MOST_SECONDS = 99_999_999
@@ -31,7 +32,7 @@ class Kind:
 def whole(least: int, most: int = 2**31 - 1) -> Kind:
     return Kind(
         f"a whole number from {least} to {most:,}",
-        lambda it: values.is_number(it) and least <= it <= most and it == int(it),
+        lambda it: is_number(it) and least <= it <= most and it == int(it),
     )
 
 
@@ -44,7 +45,7 @@ OBJECT = Kind("an object", lambda it: isinstance(it, dict))
 ARRAY = Kind("an array", lambda it: isinstance(it, list))
 FILLED_ARRAY = Kind("an array that is not empty", lambda it: isinstance(it, list) and it != [])
 BOOLEAN = Kind("true or false", lambda it: isinstance(it, bool))
-NUMBER = Kind("a number", values.is_number)
+NUMBER = Kind("a number", is_number)
 TIMESTAMP = Kind("an RFC 3339 timestamp", lambda it: values.instant(it) is not None)
 SECONDS = whole(1, MOST_SECONDS)
 

@@ -8,7 +8,7 @@ from typing import Any
 from taskmill.expressions import ExpressionFailed, InvalidExpression
 from taskmill.problems import quoted
 from taskmill.states.errors import RUNTIME, Refused, StateError
-from taskmill.states.values import identity, is_number, same
+from taskmill.values.equality import identity, is_number, same
 
 MISSING: Any = object()
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -45,7 +45,9 @@ def _ordered(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
 
 
 def _sets(holds: Callable[[set[Any], set[Any]], bool]) -> Callable[[Any, Any], bool]:
-    return lambda a, b: type(a) is type(b) is list and holds(set(identity(a)), set(identity(b)))
+    return lambda a, b: (
+        type(a) is type(b) is list and holds({*map(identity, a)}, {*map(identity, b)})
+    )
 
 
 def _within(left: Any, right: Any) -> bool:

@@ -1,18 +1,17 @@
 """The intrinsic functions. Each takes the source of chance, and then its arguments."""
 
 import base64
-import hashlib
 import math
 import re
-import uuid
 from collections.abc import Callable
 from random import Random
 from typing import Any, TypeVar
 
+from taskmill.expressions.extras import HASHES, digest, new_uuid
 from taskmill.states import values
+from taskmill.values.equality import identity, is_number, same
 
 RANGE_ITEMS = 1000
-HASHES = ("MD5", "SHA-1", "SHA-256", "SHA-384", "SHA-512")
 _KINDS = {str: "a text", list: "an array", dict: "an object", bool: "true or false"}
 T = TypeVar("T")
 
@@ -29,7 +28,7 @@ def _a(kind: type[T], value: Any) -> T:
 
 def _integer(value: Any) -> int:
     """AWS rounds a fraction, halves upwards."""
-    if not values.is_number(value):
+    if not is_number(value):
         raise BadArgument("an argument must be a number.")
     return value if isinstance(value, int) else math.floor(value + 0.5)
 
@@ -76,7 +75,7 @@ def _item(_: Random, members: Any, index: Any) -> Any:
 
 
 def _unique(_: Random, members: Any) -> list[Any]:
-    return list({values.identity(it): it for it in _a(list, members)}.values())
+    return list({identity(it): it for it in _a(list, members)}.values())
 
 
 def _decode(_: Random, text: Any) -> str:
@@ -90,9 +89,7 @@ def _decode(_: Random, text: Any) -> str:
 def _hash(_: Random, data: Any, algorithm: Any) -> str:
     if algorithm not in HASHES:
         raise BadArgument(f"the algorithm must be one of {', '.join(HASHES)}.")
-    text = data.encode() if isinstance(data, str) else values.encode(data)
-    name: str = algorithm.replace("-", "").lower()
-    return hashlib.new(name, text, usedforsecurity=False).hexdigest()
+    return digest(data.encode() if isinstance(data, str) else values.encode(data), algorithm)
 
 
 def _merge(chance: Random, left: Any, right: Any, deep: Any) -> dict[str, Any]:
@@ -117,7 +114,7 @@ def _split(_: Random, text: Any, separators: Any) -> list[str]:
 
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int | None]] = {
     "States.Array": (lambda _, *members: list(members), 0, None),
-    "States.ArrayContains": (lambda _, a, b: any(values.same(it, b) for it in _a(list, a)), 2, 2),
+    "States.ArrayContains": (lambda _, a, b: any(same(it, b) for it in _a(list, a)), 2, 2),
     "States.ArrayGetItem": (_item, 2, 2),
     "States.ArrayLength": (lambda _, members: len(_a(list, members)), 1, 1),
     "States.ArrayPartition": (_partition, 2, 2),
@@ -133,6 +130,6 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int | None]] = {
     "States.MathRandom": (_random, 2, 3),
     "States.StringSplit": (_split, 2, 2),
     "States.StringToJson": (_from_json, 1, 1),
-    "States.UUID": (lambda chance: str(uuid.UUID(int=chance.getrandbits(128), version=4)), 0, 0),
+    "States.UUID": (new_uuid, 0, 0),
 }
 """Each with the least and the most arguments that it takes."""

@@ -4,16 +4,17 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from taskmill.states import paths, values
+from taskmill.states import paths
 from taskmill.states.effects import Reader, Writer
 from taskmill.states.errors import Refused
 from taskmill.states.fields import ARRAY, FILLED_ARRAY, TEXT, Fields, Kind, checked, one_of, whole
 from taskmill.states.machine import Batcher, Branch, Map, unchanged
 from taskmill.states.readers import DELIMITERS
 from taskmill.states.scope import Query, Scope
+from taskmill.values.equality import is_number
 
 _COUNT = whole(0)
-_PERCENTAGE = Kind("a number from 0 to 100", lambda it: values.is_number(it) and 0 <= it <= 100)
+_PERCENTAGE = Kind("a number from 0 to 100", lambda it: is_number(it) and 0 <= it <= 100)
 _ITEMS = Kind("an array or an object", lambda it: isinstance(it, list | dict))
 _LABEL = Kind(
     "1 to 40 characters, with no space, control character, bracket or sign such as : or *",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from taskmill.expressions.extras import new_uuid
 from taskmill.states import values
 from taskmill.states.effects import Child, Execution, Position, RunMap, Tolerance
 from taskmill.states.errors import DATA_LIMIT, StateError
@@ -44,7 +45,7 @@ def effect(work: Map, given: Any, scope: Scope) -> RunMap:
     tolerance = Tolerance(int(value(work.tolerated_count, 0)), value(work.tolerated_percentage, 0))
     if not work.distributed:
         return RunMap(items, concurrency)
-    run = str(uuid.UUID(int=scope.chance.getrandbits(128), version=4))
+    run = new_uuid(scope.chance)
     arn = f"{scope.execution.arn('mapRun')}/{work.label or run}:{run}"
     return RunMap(items, concurrency, arn, value(work.reader), value(work.writer), tolerance)
 

@@ -13,6 +13,7 @@ from taskmill.states import values
 from taskmill.states.effects import Reader
 from taskmill.states.errors import StateError
 from taskmill.states.maps import Item, items_of
+from taskmill.values import jsontext
 
 FAILED = "States.ItemReaderFailed"
 DELIMITERS = {"COMMA": ",", "PIPE": "|", "SEMICOLON": ";", "SPACE": " ", "TAB": "\t"}
@@ -112,12 +113,11 @@ def _document(objects: Objects, file: dict[str, Any]) -> Any:
 
 
 def _pointed(value: Any, pointer: str) -> Any:
-    for part in pointer.split("/")[1:]:
+    for part in jsontext.tokens(pointer):
         if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
             value = value[int(part)]
         else:
-            name = part.replace("~1", "/").replace("~0", "~")
-            value = value.get(name) if isinstance(value, dict) else None
+            value = value.get(part) if isinstance(value, dict) else None
     if not isinstance(value, list | dict):
         raise ValueError(f"there is no array or object at {pointer or 'the top'}.")
     return value

@@ -4,7 +4,7 @@ import math
 from random import Random
 from typing import Any
 
-from taskmill.states import exits, values
+from taskmill.states import exits
 from taskmill.states.errors import (
     ALL,
     DATA_LIMIT,
@@ -25,8 +25,9 @@ from taskmill.states.fields import (
     whole,
 )
 from taskmill.states.machine import Exit, Retrier
+from taskmill.values.equality import is_number
 
-_RATE = Kind("a number of at least 1", lambda it: values.is_number(it) and it >= 1)
+_RATE = Kind("a number of at least 1", lambda it: is_number(it) and it >= 1)
 _ATTEMPTS = whole(0, MOST_SECONDS)
 _DELAY = whole(1, 31_622_400)
 _JITTER = one_of("FULL", "NONE")

@@ -1,19 +1,19 @@
-"""JSON values as states pass them: their text, size and equality, and timestamps."""
+"""JSON values as states pass them: their text and size, and timestamps."""
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import msgspec
 
 from taskmill.bounds import MB
 from taskmill.states.errors import DATA_LIMIT, StateError
+from taskmill.values import times
 
 DATA_BYTES = 4 * MB
 DATA_DEPTH = 200
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 encode = msgspec.json.encode
@@ -64,33 +64,15 @@ def members(value: Any) -> Iterable[Any]:
     return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
-def is_number(value: Any) -> bool:
-    return type(value) is int or type(value) is float
-
-
-def identity(value: Any) -> Any:
-    """Hashable, and equal for equal JSON: 1 equals 1.0, and not true."""
-    if isinstance(value, dict):
-        return frozenset((key, identity(member)) for key, member in value.items())
-    if isinstance(value, list):
-        return tuple(map(identity, value))
-    return (bool, value) if isinstance(value, bool) else value
-
-
-def same(left: Any, right: Any) -> bool:
-    return bool(left == right and identity(left) == identity(right))
-
-
 def instant(value: Any) -> int | None:
     """The microseconds of an RFC 3339 timestamp, or None if it is not one."""
     if not isinstance(value, str) or not _TIMESTAMP.fullmatch(value):
         return None
     try:
-        return (datetime.fromisoformat(value) - _EPOCH) // timedelta(microseconds=1)
+        return times.from_datetime(datetime.fromisoformat(value))
     except ValueError:
         return None
 
 
 def timestamp(millis: int) -> str:
-    time = _EPOCH + timedelta(milliseconds=millis)
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return times.show(1000 * millis, "milliseconds")

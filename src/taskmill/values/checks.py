@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 from taskmill import bounds
 from taskmill.problems import MISFIT, Invalid, quoted
-from taskmill.values import Misfit, Path, fits, formats, jsontext, misfits
+from taskmill.values import fits, formats, jsontext, misfits
 from taskmill.values.inputs import key_of_item, placed
+from taskmill.values.jsontext import Misfit, Path
 from taskmill.values.schemas import WRITTEN_AS, Wanted
 from taskmill.values.slices import JsonText
 

@@ -17,11 +17,18 @@ LONGEST_PARSED = 100_000
 DIGITS = 4300
 """Python converts no longer integer, as the time grows with the square of its length."""
 
+Path = tuple[str | int, ...]
+"""A place in a value: the names and indexes that lead to it."""
+
 _INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
 
 
 class OverLimit(ValueError):
     """It is JSON, but past what Python can hold."""
+
+
+class Misfit(ValueError):
+    """JSON that a type refuses to read."""
 
 
 class Number(float):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from taskmill.values import Misfit, Path
+from taskmill.values.jsontext import Misfit, Path
 
 READS_ITSELF = "x-reads-itself"
 """In a schema: a validator of the handler's own sees this value before pydantic does."""

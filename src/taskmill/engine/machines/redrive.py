@@ -8,9 +8,10 @@ from taskmill.model.lineage import FRESH, KeyUse, Lineage
 from taskmill.model.places import Visit
 from taskmill.model.runs import GroupRun, TaskId, TaskRun
 from taskmill.stack import Stack
-from taskmill.states import Position, StateError, values
+from taskmill.states import Position, StateError
 from taskmill.states.errors import RUNTIME
 from taskmill.store import items, jobs, tasks
+from taskmill.values.equality import same
 
 HANDLED = ("type", "function", "event")
 
@@ -71,5 +72,5 @@ def lineage(
         return Lineage(earlier=again.child.id if again.child else again.lineage.earlier)
     if asked.kind not in HANDLED or again.step.type != asked.type:
         return FRESH
-    is_same = values.same(loader.value(again.job_ref, again.input), asked.input)
+    is_same = same(loader.value(again.job_ref, again.input), asked.input)
     return Lineage(key=KeyUse(tasks.key_of(stack, again))) if is_same else FRESH

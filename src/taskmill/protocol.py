@@ -24,8 +24,12 @@ DESCRIBE = {"taskmill": {"version": 1, "describe": True}}
 """Asks a handler which protocol it speaks, and for its type's options and input schema."""
 
 
-class Value(Struct, frozen=True, omit_defaults=True):
-    """Defaults are left out of its JSON, so a default is part of the stored format too."""
+class Value(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Defaults are left out of its JSON, so a default is part of the stored format too.
+
+    No value refers back to itself, so the garbage collector is spared them. Searching the tasks of
+    a large batch would take it longer than reading them takes.
+    """
 
     if TYPE_CHECKING:
 
@@ -245,7 +249,7 @@ class Untouched(IntFlag):
 UNSAID = Untouched(0)
 
 
-class Success(NamedTuple):
+class Success(Struct, frozen=True, array_like=True, gc=False):
     offset: int
     attempt: int
     began: int

@@ -1,6 +1,7 @@
 """With ten times the items and a value ten times as large, the work is ten times as much."""
 
 import copy
+import gc
 import heapq
 import operator
 import pickle
@@ -9,9 +10,12 @@ from unittest import mock
 import pytest
 
 from taskmill import PermanentError, bulk_handler, handler
+from taskmill.model.runs import TaskId
 from taskmill.sdk import task as sdk
 from taskmill.sdk.lending import Loan
+from taskmill.store import items
 from taskmill.testing import run_job
+from taskmill.testing.sandbox import Sandbox
 from taskmill.values import jsontext
 from tests.bounded.support import ended, retry, tasks
 from tests.support.aws_account import Account
@@ -198,3 +202,13 @@ def test_machines_store_a_shared_input_once_and_can_give_it_back(account):
     assert [account.get(f"/v1/tasks/{it['id']}")["result"] for it in tasks(account, job)] == [
         it | {"text": text} for it in numbered(10)
     ]
+
+
+def test_the_collector_need_not_search_the_items_that_a_reader_holds():
+    job = run_job({"type": "echo", "items": [*range(2000)], "chunk_size": 1000})
+    stack, task = Sandbox.of(job).stack, next(iter(job.tasks()))
+    batch = items.read_group(stack, TaskId.parse(task.id))
+    gc.collect()
+    before = len(gc.get_objects())
+    held = list(items.pages(stack, batch))
+    assert len(gc.get_objects()) - before < 1.5 * sum(map(len, held))

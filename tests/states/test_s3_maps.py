@@ -6,6 +6,7 @@ import json
 import boto3
 import pytest
 
+from taskmill.client import Invalid
 from taskmill.testing import retry_job, run_job
 from tests.states.driver import chain
 from tests.states.test_runs import Declined, call, catching, document, each
@@ -99,3 +100,13 @@ def test_after_a_writer_has_failed_a_retry_only_writes(bucket):
     assert job.error.type == "States.ResultWriterFailed"
     bucket.s3.create_bucket(Bucket=late)
     assert (retry_job(job).result["ResultWriterDetails"]["Bucket"], calls) == (late, [1, 2])
+
+
+@pytest.mark.parametrize("field", ["ItemReader", "ResultWriter"])
+def test_a_map_that_uses_s3_is_refused_where_jobs_have_no_role(field):
+    action = "listObjectsV2" if field == "ItemReader" else "putObject"
+    place = {"Resource": f"arn:aws:states:::s3:{action}", "Parameters": {"Bucket": "files"}}
+    processor = chain({}, prefix="item") | {"ProcessorConfig": {"Mode": "DISTRIBUTED"}}
+    definition = chain({"Type": "Map", "ItemProcessor": processor, field: place})
+    with pytest.raises(Invalid, match=r'State "s0" uses S3: .*aws_endpoint'):
+        run_job({"machine": definition, "input": []})

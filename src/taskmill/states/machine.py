@@ -98,6 +98,8 @@ class Map:
     reader: Query | None
     batcher: Batcher | None
     writer: Query | None
+    uses_s3: bool
+    """Its reader or its writer names a bucket."""
 
 
 Work = Pass | Choice | Fail | Wait | Task | Parallel | Map

@@ -60,6 +60,7 @@ def read(fields: Fields, processor: Branch, distributed: bool) -> Map:
         fields.get("ItemReader", fields.part(_reader)),
         fields.get("ItemBatcher", fields.part(_batcher)),
         fields.get("ResultWriter", fields.part(_writer)),
+        "ItemReader" in fields.given or "Resource" in fields.given.get("ResultWriter", ()),
     )
 
 

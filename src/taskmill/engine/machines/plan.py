@@ -19,6 +19,7 @@ from taskmill.model.types import Type
 from taskmill.problems import Invalid, quoted
 from taskmill.stack import Stack
 from taskmill.states import calls
+from taskmill.states.machine import Map
 from taskmill.store import payloads
 from taskmill.values import jsontext
 
@@ -43,6 +44,9 @@ def shape(
     for group in ("functions", "states"):
         for name, type in getattr(machine.bind, group).items():
             need_type(type, f"{prefix}bind.{group}.{name}")
+    for state, it in machine.states.items():
+        if isinstance(it.work, Map) and it.work.uses_s3:
+            need_role(stack, job, f"{prefix}machine: State {quoted(state)} uses S3")
     questions = Questions(stack)
     for state, call in calls.foreseen(machine):
         place = f"{prefix}machine: State {quoted(state)}"

@@ -100,11 +100,14 @@ class Run:
         route = calls.route(call, self.machine.bind, execution)
         if isinstance(route := stored(route, calls.Route | states.Failed), states.Failed):
             return route
+        carrier = route.carrier if isinstance(route, calls.BoundTask) else "aws"
         try:
             result = self.task(route)
         except Raised as raised:
-            return answers.failed(call, route, *raised.args)
-        return self.answer(call) if call.token else answers.succeeded(call, route, result)
+            return answers.failed(call.resource, carrier, *raised.args)
+        return (
+            self.answer(call) if call.token else answers.succeeded(call.resource, carrier, result)
+        )
 
     def map(self, run, execution, position):
         read = readers.read(run.reader, self.bucket) if run.reader else ()

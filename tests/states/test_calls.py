@@ -52,15 +52,16 @@ def test_a_function_is_bound_by_the_name_in_its_arn_and_keeps_aws_shapes():
         "lambda:invoke", {"FunctionName": arn, "Payload": [1]}, functions={"f": "t"}
     )
     assert (route.task_type, route.input) == ("t", [1])
-    assert answers.succeeded(call, route, 2).output["Payload"] == 2
-    failed = answers.failed(call, route, "raised", "ValueError", "bad")
+    assert answers.succeeded(call.resource, route.carrier, 2).output["Payload"] == 2
+    failed = answers.failed(call.resource, route.carrier, "raised", "ValueError", "bad")
     assert (failed.error, json.loads(failed.cause)["errorMessage"]) == ("ValueError", "bad")
-    assert answers.succeeded(*routed(arn, {}, functions={"f": "t"}), 2).output == 2
+    _, route = routed(arn, {}, functions={"f": "t"})
+    assert answers.succeeded(arn, route.carrier, 2).output == 2
 
 
 def test_any_state_can_be_bound_and_a_misspelt_binding_is_refused():
     call, route = routed("http:invoke", {"A": 1}, states={"s0": "t"})
-    assert (route.input, answers.succeeded(call, route, 2).output) == ({"A": 1}, 2)
+    assert (route.input, answers.succeeded(call.resource, route.carrier, 2).output) == ({"A": 1}, 2)
     with pytest.raises(states.InvalidMachine, match='Did you mean "charge"'):
         routed("lambda:invoke", {"FunctionName": "charge"}, functions={"chrage": "t"})
 
@@ -72,8 +73,11 @@ def test_a_nested_execution_is_a_child_job():
             f"states:startExecution.{pattern}", parameters, machines={"child": "w"}
         )
         assert route == calls.BoundWorkflow("w", {"a": 1}, None, True)
-        assert answers.nested(call, child, states.Succeeded([1]), 5).output["Output"] == output
-    failed = answers.nested(call, child, states.Failed("E", "C"), 5)
+        assert (
+            answers.nested(call.resource, child, states.Succeeded([1]), 5).output["Output"]
+            == output
+        )
+    failed = answers.nested(call.resource, child, states.Failed("E", "C"), 5)
     assert (failed.error, json.loads(failed.cause)["Error"]) == ("States.TaskFailed", "E")
 
 
@@ -88,12 +92,13 @@ def test_a_machine_lists_its_own_executions_and_answers_tokens():
 
 
 def test_optimized_integrations_keep_their_own_failures():
-    job = routed("batch:submitJob.sync", {})
-    failed = answers.failed(*job, "raised", "JobFailed", "", {"Status": "FAILED"})
+    job = "arn:aws:states:::batch:submitJob.sync"
+    failed = answers.failed(job, "aws", "raised", "JobFailed", "", {"Status": "FAILED"})
     assert failed == states.Failed("States.TaskFailed", '{"Status":"FAILED"}')
-    events = answers.succeeded(*routed("events:putEvents", {}), {"FailedEntryCount": 1})
+    events = answers.succeeded("arn:aws:states:::events:putEvents", "aws", {"FailedEntryCount": 1})
     assert events.error == "EventBridge.FailedEntry"
-    query = answers.succeeded(*routed("athena:startQueryExecution.sync", {}), {"Query": "q"})
+    athena = "arn:aws:states:::athena:startQueryExecution.sync"
+    query = answers.succeeded(athena, "aws", {"Query": "q"})
     assert query.output == {"QueryExecution": {"Query": "q"}}
 
 

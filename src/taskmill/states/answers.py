@@ -1,29 +1,30 @@
 """Gives the end of whatever carried out a Call the names and shapes that AWS would give it.
 
 The answer that comes with a task token needs none of this: it is the outcome as it is.
+Each `arn` is the state's Resource.
 """
 
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from taskmill.states import resources, values
-from taskmill.states.calls import AwsTask, BoundTask
-from taskmill.states.effects import Call, Execution, Failed, Outcome, Succeeded
+from taskmill.states.calls import Carrier
+from taskmill.states.effects import Execution, Failed, Outcome, Succeeded
 from taskmill.states.errors import HEARTBEAT_TIMEOUT, TASK_FAILED, TIMEOUT
 
 _WRAPPED = {"athena": "QueryExecution", "codebuild": "Build"}
 """The key under which `.sync` gives a job's description, for the services that have one."""
 
 
-def succeeded(call: Call, route: AwsTask | BoundTask, result: Any) -> Outcome:
+def succeeded(arn: str, carrier: Carrier, result: Any) -> Outcome:
     """`result` is the task's. That of an awaited job is the description of that one job."""
-    resource = resources.classify(call.resource)
-    if isinstance(route, BoundTask):
-        if not route.as_function:
-            return Succeeded(result)
+    resource = resources.classify(arn)
+    if carrier == "type":
+        return Succeeded(result)
+    if carrier == "function":
         result = {"ExecutedVersion": "$LATEST", "Payload": result, "StatusCode": 200}
-        if resource.kind != "function" and call.parameters.get("InvocationType") == "Event":
-            result = {"Payload": "", "StatusCode": 202}
+    elif carrier == "event":
+        result = {"Payload": "", "StatusCode": 202}
     if resource.kind == "function":
         return Succeeded(result.get("Payload"))
     if resource.kind == "sdk":
@@ -41,19 +42,19 @@ def succeeded(call: Call, route: AwsTask | BoundTask, result: Any) -> Outcome:
 
 
 def failed(
-    call: Call,
-    route: AwsTask | BoundTask,
+    arn: str,
+    carrier: Carrier,
     how: Literal["raised", "died", "timeout", "silence"],
     type: str | None = None,
     message: str = "",
     description: Any = None,
 ) -> Failed:
     """`silence` is a missed heartbeat, and `description` is a failed job's, or a Lambda's reply."""
-    resource = resources.classify(call.resource)
+    resource = resources.classify(arn)
     if how in ("timeout", "silence"):
         return Failed(TIMEOUT if how == "timeout" else HEARTBEAT_TIMEOUT, message or None)
-    is_aws = isinstance(route, AwsTask)
-    is_function = resource.invokes if isinstance(route, AwsTask) else route.as_function
+    is_aws = carrier == "aws"
+    is_function = resource.invokes if is_aws else carrier != "type"
     if is_function and (how == "died" or type is None):
         return Failed("Lambda.Unknown", message)
     if is_function and not (is_aws and str(type).startswith("Lambda.")):
@@ -65,9 +66,9 @@ def failed(
     return Failed(type if how == "raised" and type else TASK_FAILED, message)
 
 
-def nested(call: Call, child: Execution, end: Outcome | None, now: int) -> Outcome:
+def nested(arn: str, child: Execution, end: Outcome | None, now: int) -> Outcome:
     """Of a bound workflow. `end` is None if it is not awaited, and has just been started."""
-    resource = resources.classify(call.resource)
+    resource = resources.classify(arn)
     date = values.timestamp if resource.kind == "sdk" else int
     described: dict[str, Any] = {"ExecutionArn": child.id, "StartDate": date(child.started_at)}
     if end is None:

@@ -1,7 +1,7 @@
 """What carries out a Call: an `aws` task, or something of Taskmill's own."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from taskmill.protocol import Value
 from taskmill.states import resources, values
@@ -40,15 +40,20 @@ _ABOUT_EXECUTIONS = ("listExecutions", "sendTaskSuccess", "sendTaskFailure", "se
 _STATUSES = (None, "RUNNING", "SUCCEEDED", "FAILED", "TIMED_OUT", "ABORTED", "PENDING_REDRIVE")
 
 
+Carrier = Literal["aws", "type", "function", "event"]
+"""What carries out a Task: the `aws` type, or a bound type. That stands for the whole state, for a
+Lambda whose result is awaited, or for one that is only sent an event."""
+
+
 class AwsTask(Value, frozen=True, tag="aws"):
     input: dict[str, Any]
-    """With a `dialect`, which tells the handler to fetch one page and to apply `casing`."""
+    """With a `dialect`, which has the handler fetch one page and use Step Functions' names."""
 
 
 class BoundTask(Value, frozen=True, tag="bound"):
     task_type: str
     input: Any
-    as_function: bool = False
+    carrier: Carrier = "type"
 
 
 class BoundWorkflow(Value, frozen=True, tag="workflow"):
@@ -86,14 +91,15 @@ def route(call: Call, bind: Bind, execution: Execution) -> Route | Failed:
     named = resources.target(call.state, resource, given)
     if resource.kind == "function":
         if named.function in bind.functions:
-            return BoundTask(bind.functions[named.function], given, as_function=True)
+            return BoundTask(bind.functions[named.function], given, "function")
         return _aws(resource, {"FunctionName": resource.arn, "Payload": values.to_text(given)})
     if not isinstance(given, dict):
         return Failed(RUNTIME, f"The parameters for {resource.arn} must be an object.")
     if resource.invokes:
         payload = _meant(given.get("Payload", {}))
         if named.function in bind.functions:
-            return BoundTask(bind.functions[named.function], payload, as_function=True)
+            carrier: Carrier = "event" if given.get("InvocationType") == "Event" else "function"
+            return BoundTask(bind.functions[named.function], payload, carrier)
         return _aws(resource, given | {"Payload": values.to_text(payload)})
     if named.machine in bind.machines:
         awaited = resource.awaits or resource.action == "startSyncExecution"

@@ -1,6 +1,7 @@
 """Why a definition is refused, and why a state fails."""
 
 from taskmill.problems import Invalid, quoted
+from taskmill.states.effects import Failed
 
 ALL = "States.ALL"
 TASK_FAILED = "States.TaskFailed"
@@ -30,3 +31,7 @@ class StateError(Exception):
     def __init__(self, error: str | None, cause: str | None) -> None:
         super().__init__(error, cause)
         self.error, self.cause = error, cause
+
+    @property
+    def failed(self) -> Failed:
+        return Failed(self.error, self.cause)

@@ -41,7 +41,7 @@ def outcome(run: RunMap, ended: Iterable[Ended]) -> Outcome:
     try:
         entries = list(values.each_bounded(it for each in ended for it in _entries(writer, each)))
     except StateError as error:
-        return Failed(error.error, error.cause)
+        return error.failed
     return Succeeded("\n".join(map(values.to_text, entries)) if writer.lines else entries)
 
 

@@ -41,6 +41,10 @@ def deadline(machine: m.Machine, execution: Execution) -> int | None:
     return machine.timeout_seconds and began + 1000 * machine.timeout_seconds
 
 
+def too_long(machine: m.Machine) -> str:
+    return f"The machine took more than its {machine.timeout_seconds:,} seconds."
+
+
 def advance(
     machine: m.Machine,
     execution: Execution,
@@ -59,8 +63,7 @@ def advance(
     """
     ends_at = deadline(machine, execution)
     if ends_at is not None and now >= ends_at:
-        cause = f"The machine took more than its {machine.timeout_seconds:,} seconds."
-        return Step([], _before(position), Failed(TIMEOUT, cause))
+        return Step([], _before(position), Failed(TIMEOUT, too_long(machine)))
     entered: list[str] = []
     while True:
         state = machine.states[position.state]
@@ -179,5 +182,5 @@ def _recover(state: m.State, error: StateError, scope: Scope) -> Move:
             try:
                 return _leave(way, output, scope)
             except StateError as second:
-                return _before(position), Failed(second.error, second.cause)
+                return _before(position), second.failed
     return _before(position), Failed(name, error.cause)

@@ -27,8 +27,7 @@ def of_machine(stack: Stack, run: GroupRun) -> tuple[int, Error] | None:
     if not machine.timeout_seconds or programs.of(run).top:
         return None
     millis = stepping.deadline(machine, programs.execution(stack, run)) or 0
-    message = f"The machine took more than its {machine.timeout_seconds:,} seconds."
-    return 1000 * millis, Error("expired", message, type=TIMEOUT)
+    return 1000 * millis, Error("expired", stepping.too_long(machine), type=TIMEOUT)
 
 
 def of_task(row: TaskRun, now: int) -> tuple[int, Error] | None:

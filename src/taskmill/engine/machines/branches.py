@@ -9,14 +9,15 @@ from random import Random
 from typing import Any
 
 import msgspec
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from taskmill import bounds
 from taskmill.engine.groups import listings
 from taskmill.engine.groups.pool import Pool
 from taskmill.engine.machines import programs, visits
+from taskmill.engine.machines.loader import Loader
 from taskmill.engine.machines.objects import Objects
-from taskmill.engine.machines.programs import Loader
 from taskmill.engine.plans import edges, submit
 from taskmill.engine.work.agenda import Work
 from taskmill.folders import Pack
@@ -67,7 +68,6 @@ class Start(Value, frozen=True):
 
 
 _read_start = msgspec.json.Decoder(Start).decode
-_encode = msgspec.json.encode
 
 
 def start_of(loader: Loader, run: GroupRun) -> Child:
@@ -109,12 +109,12 @@ def plan_branch(loader: Loader, item: TaskRun, job: JobRow) -> submit.Draft:
     """One branch or iteration."""
     own, shared = (loader.text(item.job_ref, it) for it in (item.input, item.shared))
     start, pack = _read_start(jsontext.merged(shared, own)), Pack(payloads.PACK)
-    stored = pack.add(_encode(replace(start, input=None)), payloads.INLINE_INPUT)
+    stored = pack.add(encode(replace(start, input=None)), payloads.INLINE_INPUT)
     step = Step(
         name=item.step.name,
         shape=Machine(replace(_program_below(loader.stack, item), start=stored)),
         priority=item.step.priority,
-        input=pack.add(_encode(start.input), payloads.INLINE_INPUT),
+        input=pack.add(encode(start.input), payloads.INLINE_INPUT),
     )
     return _job(job, pack, step, Reference(0, step.name))
 
@@ -135,7 +135,7 @@ def plan_batch(loader: Loader, row: TaskRun, job: JobRow) -> submit.Draft:
                 shared[0] = Start(at.state, None, at.variables, common)
                 own = Start(input=at.input, name=execution.name if execution else "")
             sizes.append(child.items)
-            yield _encode(replace(own, items=child.items))
+            yield encode(replace(own, items=child.items))
 
     listed = payloads.packed(pack, list(_segments(loader, job, pack, lines())))
     lanes, tolerated = len(sizes) or 1, 0
@@ -151,7 +151,7 @@ def plan_batch(loader: Loader, row: TaskRun, job: JobRow) -> submit.Draft:
         name=row.step.name,
         shape=Batch(Listed(listed), min(lanes, MOST_LANES), len(sizes), tolerated * is_distributed),
         priority=row.step.priority,
-        input=pack.add(_encode(shared[0]), payloads.INLINE_SHARED),
+        input=pack.add(encode(shared[0]), payloads.INLINE_SHARED),
         flow=_flow(_program_below(stack, row)),
     )
     # A Distributed Map's results may be too large to join, so `outcome` reads its items.

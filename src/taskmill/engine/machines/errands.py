@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from taskmill.engine.groups import start
 from taskmill.engine.machines import executions, nested, programs, tokens, visits
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.engine.runs import attempts, tasks
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.runs import Began, TaskRun

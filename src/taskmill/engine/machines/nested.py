@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from taskmill import states
 from taskmill.engine.children.child_jobs import SMALL_DOCUMENT
 from taskmill.engine.machines import programs, visits
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.engine.plans import submit
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.jobs import JobOptions, JobRow, derived_id
@@ -62,11 +62,11 @@ def start(agenda: Agenda, loader: Loader, row: TaskRun, route: BoundWorkflow) ->
         try:
             job, _ = submit.commit(stack, _draft(loader, row, route, route.input, blank))
         except StateError as error:
-            return Failed(error.error, error.cause)
+            return error.failed
     agenda.add(job)
     machine = programs.parsed(stack, programs.group(stack, row.id)).machine
     child = _execution(route, job.id, job.created_at, None)
-    return answers.nested(visits.call_of(machine, row), child, None, job.created_at // 1000)
+    return answers.nested(visits.resource_of(machine, row), child, None, job.created_at // 1000)
 
 
 def outcome(loader: Loader, machine: states.Machine, row: TaskRun) -> Outcome:
@@ -81,7 +81,8 @@ def outcome(loader: Loader, machine: states.Machine, row: TaskRun) -> Outcome:
         end = Failed(row.error.type, row.error.message or None)
     route, input = visits.effect(loader, row, BoundWorkflow), loader.value(row.job_ref, row.input)
     child = _execution(route, row.child.id, row.started_at or 0, input)
-    return answers.nested(visits.call_of(machine, row), child, end, (row.finished_at or 0) // 1000)
+    ended_at = (row.finished_at or 0) // 1000
+    return answers.nested(visits.resource_of(machine, row), child, end, ended_at)
 
 
 def _execution(route: BoundWorkflow, job_id: str, started_at: int, input: Any) -> Execution:

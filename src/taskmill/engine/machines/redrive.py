@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from taskmill.engine.machines import programs, trace, visits
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.model.lineage import FRESH, KeyUse, Lineage
 from taskmill.model.places import Visit
 from taskmill.model.runs import GroupRun, TaskId, TaskRun

@@ -2,14 +2,14 @@
 
 from taskmill.engine.children import child_jobs, rules
 from taskmill.engine.machines import branches, errands, nested, programs, visits
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.engine.plans.submit import Draft
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.jobs import JobRow
 from taskmill.model.places import Visit
 from taskmill.model.runs import TaskRun
 from taskmill.stack import Stack
-from taskmill.states import Failed, StateError
+from taskmill.states import StateError
 from taskmill.store import jobs, records
 
 
@@ -21,7 +21,7 @@ def advance(agenda: Agenda, task: TaskRun, work: Work) -> None:
     try:
         child_jobs.advance(agenda, task, work, _plan)
     except StateError as error:
-        why = visits.error_of(Failed(error.error, error.cause))
+        why = visits.error_of(error.failed)
         agenda.add(records.change(stack, task, lambda it: rules.refuse(it, why, stack.moment())))
 
 

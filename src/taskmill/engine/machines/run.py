@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from taskmill.engine.groups import batches, passing, start
 from taskmill.engine.groups.sequence import OneByOne
 from taskmill.engine.machines import alarms, executions, programs, visits
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.engine.machines.steps import Stepper
 from taskmill.engine.runs import dispatch
 from taskmill.engine.types import register

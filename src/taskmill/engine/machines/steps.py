@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from taskmill import states
 from taskmill.engine.machines import branches, nested, programs, redrive, tokens, trace, visits
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.engine.work import parts
 from taskmill.model.machines import Note
 from taskmill.model.runs import GroupRun, TaskRun
-from taskmill.states import Execution, Failed, Position, StateError, Succeeded
+from taskmill.states import Execution, Position, StateError, Succeeded
 from taskmill.states.effects import Outcome
 from taskmill.store import jobs
 
@@ -23,6 +23,8 @@ class Stepper:
         self._machine = programs.parsed(self._stack, run).machine
         # Rounded up, so that no Wait is short.
         self._now = -(-self._stack.clock.now() // 1000)
+        self._secret = ""
+        """Of the new row, once a state has asked for its task token."""
 
     def first(self) -> TaskRun:
         loader, run = self._loader, self._run
@@ -39,7 +41,7 @@ class Stepper:
                 step, again = self._redriven(new, execution, earlier)
         except StateError as error:
             stuck = Position(self._machine.start, None)
-            step = states.Step([], stuck, Failed(error.error, error.cause))
+            step = states.Step([], stuck, error.failed)
         if programs.of(run).within is None:
             note = replace(note, execution=loader.save(run.job_ref, execution, visits.INLINE_DATA))
         return self._row(new, execution, step, note, again)
@@ -92,7 +94,7 @@ class Stepper:
         try:
             outcome = self._outcome(new, last)
         except StateError as error:
-            outcome = Failed(error.error, error.cause)
+            outcome = error.failed
         return self._advance(new, execution, position, outcome)
 
     def _outcome(self, new: TaskRun, last: TaskRun) -> Outcome | None:
@@ -109,7 +111,6 @@ class Stepper:
         self, new: TaskRun, execution: Execution, position: Position, outcome: Outcome | None
     ) -> states.Step:
         stack, until = self._stack, parts.deadline(self._stack)
-        self._secret = ""
 
         def token() -> str:
             self._secret = self._secret or stack.token(26)

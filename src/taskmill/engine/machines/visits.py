@@ -1,14 +1,14 @@
 """From what the language asks for to a row, and from a row that has ended to its outcome."""
 
 import zlib
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from taskmill import bounds, states
 from taskmill.engine.machines import programs, tokens
-from taskmill.engine.machines.programs import Loader
+from taskmill.engine.machines.loader import Loader
 from taskmill.model.base import Error
 from taskmill.model.machines import Kind, Note
 from taskmill.model.places import Visit
@@ -27,7 +27,7 @@ INLINE_DATA = 2000
 
 
 class Asked(NamedTuple):
-    """A row, but for what every row has."""
+    """What a row needs for the effect that the language has asked for."""
 
     kind: Kind
     input: Any
@@ -67,9 +67,11 @@ def row(
         return loader.save(ref, value, INLINE_DATA)
 
     input = None if isinstance(step.next, Succeeded) else asked.input
-    is_input = position.input is input or _encode(position.input) == _encode(input)
+    # Most often the task's input is the state's own, and the row then holds it once.
+    is_input = position.input is input or values.encode(position.input) == values.encode(input)
     call = step.next if isinstance(step.next, states.Call) else None
-    deflated = zlib.compress(_encode(step.entered)) if len(step.entered) > 20 else b""
+    # A long list of states comes from a loop, and so deflates to a size that needs no blob.
+    deflated = zlib.compress(values.encode(step.entered)) if len(step.entered) > 20 else b""
     deflated = deflated if len(deflated) <= INLINE_DATA else b""
     note = replace(
         note,
@@ -103,9 +105,6 @@ def row(
     )
 
 
-_encode = msgspec.json.encode
-
-
 def asked(step: states.Step, bind: states.Bind, execution: states.Execution, now: int) -> Asked:
     data, at_once = step.position.input, Parked("time", now)
     match effect := step.next:
@@ -131,28 +130,22 @@ def asked(step: states.Step, bind: states.Bind, execution: states.Execution, now
             options = Options(
                 max_attempts=1, timeout_seconds=None if waits else effect.heartbeat_seconds
             )
-            kind = _kind_of(effect, route)
-            return Asked(kind, route.input, route.task_type, Ready(), None, options, seconds)
+            return Asked(
+                route.carrier, route.input, route.task_type, Ready(), None, options, seconds
+            )
         case calls.AwsTask():
-            return aws_task(route)._replace(answer_seconds=seconds)
+            return _aws_task(route)._replace(answer_seconds=seconds)
         case calls.BoundWorkflow(awaited=True):
             return Asked("nested", route.input, effect=replace(route, input=None))
         case calls.TokenAnswer() if not tokens.is_ours(route.token):
-            return aws_task(route.otherwise)._replace(answer_seconds=seconds)
+            return _aws_task(route.otherwise)._replace(answer_seconds=seconds)
     return Asked("errand", effect.parameters, state=at_once, effect=route, answer_seconds=seconds)
 
 
-def aws_task(route: calls.AwsTask) -> Asked:
+def _aws_task(route: calls.AwsTask) -> Asked:
     """An awaited job is never started twice, so a poll that dies may be made again."""
     options = None if route.input.get("wait") else Options(max_attempts=1)
     return Asked("aws", route.input, AWS, options=options)
-
-
-def _kind_of(call: states.Call, route: calls.BoundTask) -> Kind:
-    if not route.as_function:
-        return "type"
-    is_event = ":states:" in call.resource and call.parameters.get("InvocationType") == "Event"
-    return "event" if is_event else "function"
 
 
 def position(loader: Loader, row: TaskRun) -> Position:
@@ -172,38 +165,33 @@ def effect(loader: Loader, row: TaskRun, kind: Any) -> Any:
     return msgspec.json.decode(loader.text(row.job_ref, programs.note(row).effect), type=kind)
 
 
-def call_of(machine: states.Machine, row: TaskRun) -> states.Call:
-    """As much of it as the shape of its outcome depends on."""
+def resource_of(machine: states.Machine, row: TaskRun) -> str:
     work = machine.states[row.step.name].work
     assert isinstance(work, m.Task)
-    parameters = {"InvocationType": "Event"} if programs.note(row).kind == "event" else {}
-    return states.Call(row.step.name, work.resource.arn, parameters)
+    return work.resource.arn
 
 
 def outcome(loader: Loader, machine: states.Machine, row: TaskRun) -> Outcome:
     """Of a handler's task, or of an errand. Raises `StateError`."""
-    note, error, call = programs.note(row), row.error, call_of(machine, row)
-    route = (
-        calls.AwsTask({})
-        if note.kind == "aws"
-        else calls.BoundTask("", None, as_function=note.kind != "type")
-    )
+    note, error, arn = programs.note(row), row.error, resource_of(machine, row)
+    # An errand gets past `is_answer` below only by timing out, which is the same for any carrier.
+    carrier = cast(calls.Carrier, note.kind)
     if error is not None and error.code == "expired":
-        return answers.failed(call, route, "timeout")
+        return answers.failed(arn, carrier, "timeout")
     if error is not None and (error.code, error.type) == ("zombie", "Timeout") and note.heartbeat:
-        return answers.failed(call, route, "silence")
+        return answers.failed(arn, carrier, "silence")
     is_answer = note.kind == "errand" or bool(row.step.answer_seconds and row.history)
     if error is None:
         result = loader.value(row.job_ref, row.result)
-        return Succeeded(result) if is_answer else answers.succeeded(call, route, result)
+        return Succeeded(result) if is_answer else answers.succeeded(arn, carrier, result)
     if is_answer:
         return failure_of(error)
     if note.kind == "event" and not row.step.answer_seconds and row.began:
-        return answers.succeeded(call, route, None)
+        return answers.succeeded(arn, carrier, None)
     if error.code == "zombie":
-        return answers.failed(call, route, "died", None, error.message)
+        return answers.failed(arn, carrier, "died", None, error.message)
     if error.code != "handler_error" and note.kind == "aws":
         # Its parameters do not fit, or the stack may not call AWS. No Retry would mend that.
         return Failed(RUNTIME, error.message)
     details = loader.value(row.job_ref, error.details) if error.details else None
-    return answers.failed(call, route, "raised", error.type, error.message, details)
+    return answers.failed(arn, carrier, "raised", error.type, error.message, details)

@@ -18,8 +18,12 @@ REQUIRED = "(required)"
 STRUCTS = {
     name: it
     for name, it in vars(protocol).items()
-    if isinstance(it, type) and issubclass(it, msgspec.Struct) and it.__struct_fields__
+    if isinstance(it, type)
+    and issubclass(it, msgspec.Struct)
+    and it.__struct_fields__
+    and not it.__struct_config__.array_like
 }
+"""Those that are JSON objects. An array's members have no names on the wire."""
 
 
 def defaults(struct) -> dict:
@@ -52,7 +56,7 @@ def test_no_field_of_version_1_changes_or_vanishes(name):
 
 @pytest.mark.parametrize("name", FROZEN["arrays"])
 def test_no_array_of_version_1_changes_its_order_or_its_length(name):
-    assert list(getattr(protocol, name)._fields) == FROZEN["arrays"][name]
+    assert list(getattr(protocol, name).__match_args__) == FROZEN["arrays"][name]
 
 
 def test_the_constants_of_version_1_stay():

@@ -105,7 +105,9 @@ class ChunkChecks:
         runner, is_stopped = claim.runner, item.code in STOPS
         run.may_have_acted |= attempt.has_worked
         if world.loop.process is runner:
-            is_owed = attempt.endings if is_stopped else attempt.code_started
+            # A heartbeat may tell the code of a stop before the sweep has come to its chunk.
+            may_quit = is_stopped or world.checks.stops(world.checks.jobs[item.job_ref])
+            is_owed = attempt.endings if may_quit else attempt.code_started
             self._require(not is_owed, f"{item.id} has run, and its handler hands it back")
             run.may_have_acted |= attempt.code_started
         elif is_stopped:

@@ -67,7 +67,8 @@ class FairChecks:
                 self._restart(queue, key)
             queued[key].add(new.id)
         elif key in queued:
-            if new.is_running or new.id in queued[key]:
+            # Such a task spends a turn on going to its concurrency key's queue.
+            if new.is_running or (old and old.is_queued and not new.is_queued):
                 self._restart(queue, key)
             queued[key].discard(new.id)
             if not queued[key]:

@@ -64,8 +64,11 @@ class UndoChecks:
             self._dues[run] = due, [due]
         if is_left:
             undos.doubt(graph, run)
-        if is_left and not run.undos:
-            self._taken_over[checks.graphs[checks.tops[task.job_ref].ref]].append(run)
+        top = checks.graphs[checks.tops[task.job_ref].ref]
+        # A child's retry completes the earlier child's undo itself, and holds up no other step.
+        is_repeat_in_child = graph.holder and graph in self._begun and top not in self._begun
+        if is_left and not (run.undos or is_repeat_in_child):
+            self._taken_over[top].append(run)
         return self._dues.get(run, (None, ()))
 
     def started(self, task):

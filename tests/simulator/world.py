@@ -287,7 +287,9 @@ class World:
     def run(self, seconds=DAY / SECOND):
         """Go on for this long, or until nothing more can happen. Raises `Violation`."""
         loop, until = self.loop, self.loop.now + micros(seconds)
-        self._next_minute = max(self._next_minute, loop.now - loop.now % TICK)
+        # The last run may have left out the coming ticks, for which there may now be work.
+        minute = loop.now - loop.now % TICK
+        self._next_minute = min(max(self._next_minute, minute), minute + TICK)
         if self._was_upgraded:
             # Faults may have killed the ticks that were to notice the upgrade, and real ones go on.
             self.registry_changed_until = max(self.registry_changed_until, loop.now + 2 * TICK)

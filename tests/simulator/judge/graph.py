@@ -301,11 +301,12 @@ class Graph:
                     break
                 rounds.append(round)
             return Outcome(code, rounds=tuple(rounds))
+        stop = Outcome(code, is_typo=code == "input_changed")
         if size is None:
-            return Outcome(code, is_typo=code == "input_changed")
+            return stop
         indexes = range(len(self._items(name)))
-        items = tuple(self._stopped_item(name, index) or Outcome(code) for index in indexes)
-        return Outcome(code, [item.result for item in items], items=items)
+        items = tuple(self._stopped_item(name, index) or stop for index in indexes)
+        return replace(stop, result=[item.result for item in items], items=items)
 
     def _is_late_round(self, name, index, code):
         """A round whose row came after the stop, and which ran nothing, is not the loop's."""

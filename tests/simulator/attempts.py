@@ -225,8 +225,9 @@ class Attempts:
         shown = Outcome(task.code, type=task.error_type) if task.code else None
         if task.status is Status.SUCCESS:
             shown = Outcome(None, world.look(observe.result, task))
-        endings = self._endings(task, course)
-        ending = next((it for it in endings if it.outcome == shown and not it.spawned), None)
+        fits = [it for it in self._endings(task, course) if it.outcome == shown and not it.spawned]
+        # Two answers may give the same error, and only one of them ask for another attempt.
+        ending = min(fits, key=lambda it: it.is_final != task.status.final, default=None)
         if ending is None:
             what = shown or "waiting"
             world.fail(f"nothing that befell attempt {task.attempt} of {task.id} ends it as {what}")

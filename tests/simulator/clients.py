@@ -111,17 +111,24 @@ def pause(world, job_id, then=None):
 def retry(world, job_id, then=None, tries=6, rerun_from=(), *, undo=True):
     """Asks again a few times while the job is open. The first to ask sets the options."""
     named = world.checks.rerun_from.setdefault(job_id, rerun_from)
-    undo = not world.checks.retried_without_undo.setdefault(job_id, not undo)
+
+    def ask(stack):
+        checks, job = world.checks, jobs.named(stack, job_id)
+        # Undos are left out only by an operator who has seen that no failed one took effect.
+        if job.status.final and job_id not in checks.retried_without_undo:
+            is_safe = not checks.ledger.has_unconfirmed_undo(checks.graphs[job.ref].first)
+            checks.retried_without_undo[job_id] = is_safe and not undo
+        return retrying.retry(stack, job, named, undo=not checks.retried_without_undo.get(job_id))
 
     def replied(reply):
         if not isinstance(reply, Conflict):
             _accepted(world, then and (lambda it: then(it[0].id)))(reply)
         elif tries:
-            world.at(20 * 2 ** (6 - tries), lambda: retry(world, job_id, then, tries - 1))
+            world.at(
+                20 * 2 ** (6 - tries), lambda: retry(world, job_id, then, tries - 1, undo=undo)
+            )
 
-    world.request(
-        lambda stack: retrying.retry(stack, jobs.named(stack, job_id), named, undo=undo), replied
-    )
+    world.request(ask, replied)
 
 
 def configure(world, type, changes, then=None):

@@ -89,6 +89,11 @@ class Ledger:
         entry.is_undone = True
         return True
 
+    def has_unconfirmed_undo(self, first):
+        """Whether an undo in that graph, or in its retries, took effect and yet did not succeed."""
+        undone = (it for it in self._entries.values() if it.is_undone and it.work[0] is first)
+        return any(not any(run.is_undone for run in it.runs) for it in undone)
+
     def job_succeeded(self, graph):
         for entry in self._entries.values():
             # An undo that has failed is still owed.

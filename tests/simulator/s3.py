@@ -165,7 +165,15 @@ class S3Batches(Family):
             for at in range(rng.choice((0, 1, 4, 9)))
         ]
         options = {"chunk_size": rng.choice((1, 3)), "tolerated_failures": rng.choice((0, 9))}
-        options |= {"fail_fast": True} if self._one_in(4) else {}
+        if self._one_in(4):
+            # Only the last item fails, as this judge knows nothing of items that are called off.
+            options = {
+                "fail_fast": True,
+                "batch_concurrency": 1,
+                "max_attempts": 100,
+                "chunk_size": 1,
+            }
+            items = [*(it | {"acts": []} for it in items), {"acts": ["permanent"]}]
         world.users.submit(rng.choice(NAMES), items, self._accepted, **options)
         world.run(300)
         world.faults = world.faults.calmed()

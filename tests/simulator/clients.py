@@ -116,8 +116,9 @@ def retry(world, job_id, then=None, tries=6, rerun_from=(), *, undo=True):
         checks, job = world.checks, jobs.named(stack, job_id)
         # Undos are left out only by an operator who has seen that no failed one took effect.
         if job.status.final and job_id not in checks.retried_without_undo:
-            is_safe = not checks.ledger.has_unconfirmed_undo(checks.graphs[job.ref].first)
-            checks.retried_without_undo[job_id] = is_safe and not undo
+            checks.retried_without_undo[job_id] = not (
+                undo or checks.ledger.has_unconfirmed_undo(checks.graphs[job.ref].first)
+            )
         return retrying.retry(stack, job, named, undo=not checks.retried_without_undo.get(job_id))
 
     def replied(reply):

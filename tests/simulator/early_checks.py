@@ -94,6 +94,7 @@ class EarlyChecks:
             case observe.Job():
                 self._job(new)
             case observe.Task():
+                self._world.note("   wrote", observe.Summary(new_row))
                 old, self.tasks[new.id] = self.tasks.get(new.id), new
                 if old and old.status.final:
                     self._require(new.status is old.status, f"{new.id} changed after it was final")

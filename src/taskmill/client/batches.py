@@ -20,6 +20,9 @@ INLINE_BYTES = 5 * bounds.MB // 2
 Changing this changes the document of a job, and so breaks repeats under an idempotency key.
 """
 
+AT_ONCE = 100
+"""How many items are measured together, so that a large batch is never copied whole."""
+
 
 class Lines(NamedTuple):
     """Items as JSON Lines, in a file that goes to disk once it is large."""
@@ -83,6 +86,8 @@ def fit(
     if isinstance(named := document.get("steps"), Mapping):
         document["steps"] = {n: dict(s) if isinstance(s, Mapping) else s for n, s in named.items()}
         steps = [step for step in document["steps"].values() if isinstance(step, dict)]
+    if _surely_fits(document, steps):
+        return document, []
     uploaded = []
     with ExitStack() as files:
         batches = [
@@ -100,6 +105,22 @@ def fit(
             else:
                 step["items"] = jsontext.read(b"[%s]" % b",".join(lines.file))
     return document, uploaded
+
+
+def _surely_fits(document: dict[str, Any], steps: list[dict[str, Any]]) -> bool:
+    """Writing many items at once takes far less time than writing each, as `spool` must."""
+    lists = [step["items"] for step in steps if _has_items(step)]
+    if not lists or any(type(it) is not list or len(it) > bounds.MEMBERS for it in lists):
+        return not lists
+    size = 0
+    try:
+        for some in (it[at : at + AT_ONCE] for it in lists for at in range(0, len(it), AT_ONCE)):
+            if not jsontext.is_builtin(some) or (size := size + len(encode(some))) > INLINE_BYTES:
+                return False
+        return len(encode(document)) <= INLINE_BYTES
+    except Invalid:
+        # `spool` says which item is at fault.
+        return False
 
 
 def _chunk_size(transport: Transport, step: Mapping[str, Any]) -> int:

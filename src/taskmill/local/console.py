@@ -10,6 +10,8 @@ from taskmill.local.disk import DiskFull
 from taskmill.sdk.errors import CALLERS
 from taskmill.values.escapes import safe
 
+_NO_CONTEXT = nullcontext()
+
 
 def say(text: str, stream: IO[str] | None = None) -> None:
     """One write, so that the lines of several processes do not mix."""
@@ -35,7 +37,7 @@ class NoMetrics:
     """The part of `Observer` that has a use only on AWS."""
 
     def context(self, **fields: Any) -> AbstractContextManager[object]:
-        return nullcontext()
+        return _NO_CONTEXT
 
     def count(self, metric: str, type: str | None = None, value: float = 1) -> None:
         pass

@@ -7,7 +7,8 @@ statuses loads no result, and joining pages into one moves none.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -47,7 +48,7 @@ MOST_WAITS = 100
 """An item may ask to run later for ever. Only so many of its attempts are put on pages."""
 
 
-class Ending(NamedTuple):
+class Ending(msgspec.Struct, frozen=True, gc=False):
     """How one attempt of one item ended. With neither a result nor an error, it is to run later."""
 
     offset: int
@@ -66,11 +67,12 @@ class ChunkReporter:
         assert attempt.envelope.items is not None
         self._attempt = attempt
         self._items = items = attempt.envelope.items
-        self.works = sorted(
+        self.works = [
             Work(items.first + offset, taken.attempt, taken.waits)
             for taken in items.taken
             for offset in list_offsets(taken.items)
-        )
+        ]
+        self.works.sort(key=attrgetter("index"))
         self._succeeded: list[int] = []
         self._missed: dict[Missed, list[int]] = defaultdict(list)
         self._interrupted: list[int] = []
@@ -90,7 +92,8 @@ class ChunkReporter:
         shared = folder.load(envelope.shared)
         place = None if items.item_at is None else _placer(shared, items.item_at)
         segments, first, lines = iter(items.segments), 0, list[bytes]()
-        for index in (work.index or 0 for work in self.works):
+        for work in self.works:
+            index = work.index or 0
             if index >= first + len(lines):
                 first, _, text = next(it for it in segments if index < it.first + it.size)
                 lines = folder.load(text).split(b"\n")
@@ -100,31 +103,29 @@ class ChunkReporter:
         self, work: Work, outcome: object, began: int, ended: int, untouched: Untouched
     ) -> None:
         offset = (work.index or 0) - self._items.first
-        result = outcome if isinstance(outcome, bytes) else None
-        ending = Ending(offset, work.attempt, began, ended, result, None, untouched)
-        only_waits = result is None and isinstance(outcome, Miss) and outcome.fault is None
-        if result is not None:
+        only_waits = False
+        if isinstance(outcome, bytes):
             self._succeeded.append(offset)
+            ending = Ending(offset, work.attempt, began, ended, outcome, None, untouched)
             self._unreported.append(ending)
-            self._unreported_bytes += len(result)
+            self._unreported_bytes += len(outcome)
         elif isinstance(outcome, Miss):
-            fault = outcome.fault
+            fault, only_waits = outcome.fault, outcome.fault is None
             type = None if fault is None else fault.type or ""
-            self._missed[Missed("", type, outcome.permanent, outcome.later)].append(ending.offset)
+            self._missed[Missed("", type, outcome.permanent, outcome.later)].append(offset)
             if fault is not None or work.attempt <= MOST_WAITS:
-                self._unreported.append(ending._replace(error=fault))
-            self._unreported_bytes += (
-                sum(map(folders.size, (fault.traceback, fault.log))) if fault else 0
-            )
-            if only_waits and self._wait_seconds is not None:
+                ending = Ending(offset, work.attempt, began, ended, None, fault, untouched)
+                self._unreported.append(ending)
+            if fault is not None:
+                self._unreported_bytes += folders.size(fault.traceback) + folders.size(fault.log)
+            elif self._wait_seconds is not None:
                 self._wait_seconds = max(self._wait_seconds, outcome.later)
         else:
-            self._interrupted.append(ending.offset)
+            self._interrupted.append(offset)
         if not only_waits:
             self._wait_seconds = None
 
-    def report_if_due(self) -> None:
-        now = self._attempt.stack.clock.now()
+    def report_if_due(self, now: int) -> None:
         if now >= self._report_at or self._unreported_bytes >= FULL_BYTES:
             self._report_at = now + micros(self._items.report_seconds)
             self._attempt.report(self._facts, self._wait_seconds, is_last=False)
@@ -177,8 +178,8 @@ def with_page(
     """`pages`, and one more for these endings, which are given by their invocation's id."""
     offsets = [it.offset for some in endings.values() for it in some]
     on_row = [it for it in pages if not isinstance(it[0].entries, Span)]
-    results = (it.result for some in endings.values() for it in some)
-    if offsets and sum(len(it) + 10 for it in results if isinstance(it, bytes | str)) < room:
+    results = [it.result for some in endings.values() for it in some]
+    if offsets and sum([len(it) + 10 for it in results if isinstance(it, (bytes, str))]) < room:
         entries = tuple(_entry(some, id, None) for id, some in endings.items() if some)
         new = Page(min(offsets), max(offsets), entries)
         if len(msgspec.json.encode([*(page for page, _ in on_row), new])) <= room:
@@ -216,15 +217,15 @@ def _entry(endings: Sequence[Ending], request_id: str | None, blob: _Blob | None
     at = endings[0].began
     successes = []
     alike: dict[tuple[int, int, int, Fault | None], list[int]] = defaultdict(list)
-    for offset, attempt, began, ended, result, error, _ in endings:
-        began, ended = (began - at) // 1000, (ended - at) // 1000
+    for it in endings:
+        began, ended, result = (it.began - at) // 1000, (it.ended - at) // 1000, it.result
         if isinstance(result, bytes):
             stored = blob.result(result) if blob else result.decode()
-            successes.append(Success(offset, attempt, began, ended, stored))
+            successes.append(Success(it.offset, it.attempt, began, ended, stored))
         elif result is not None:
-            successes.append(Success(offset, attempt, began, ended, result))
+            successes.append(Success(it.offset, it.attempt, began, ended, result))
         else:
-            alike[attempt, began, ended, error].append(offset)
+            alike[it.attempt, began, ended, it.error].append(it.offset)
     distinct = dict.fromkeys(it for *_, it in alike if it is not None)
     errors = {it: blob.error(it) if blob else it for it in distinct}
     setbacks = (

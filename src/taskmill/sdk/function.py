@@ -50,21 +50,21 @@ class Function:
                 raise InvalidInput(f"input: {refusal}") from None
         return self.input.load(text)
 
-    def call(self, tasks: Sequence[Task[Any]]) -> Sequence[Any]:
-        """A result or an exception for each task. Only a bulk function gets more than one."""
-        if self.is_bulk:
-            handed = list(tasks)
-            returned = _of_all(tasks, handed, _awaited(self.code(handed)))
-        else:
-            [task] = tasks
-            value = _awaited(self.code(task))
-            if self._input_of is not None and not isinstance(value, Deferred):
-                value = None
-            if isinstance(value, BaseException):
-                raise InvalidResult("The handler returned an exception. To fail a task, raise it.")
-            return [_of_one(task, value)]
+    def call(self, task: Task[Any]) -> Any:
+        """What a function that takes one task returns for it."""
+        value = _awaited(self.code(task))
+        if self._input_of is not None and not isinstance(value, Deferred):
+            value = None
+        if isinstance(value, BaseException):
+            raise InvalidResult("The handler returned an exception. To fail a task, raise it.")
+        return _of_one(task, value) if task._endings else value
+
+    def call_in_bulk(self, tasks: Sequence[Task[Any]]) -> Sequence[Any]:
+        """A result or an exception for each task."""
+        handed = list(tasks)
+        returned = _of_all(tasks, handed, _awaited(self.code(handed)))
         return [
-            it if isinstance(it, BaseException) else _of_one(task, it)
+            _of_one(task, it) if task._endings and not isinstance(it, BaseException) else it
             for task, it in zip(tasks, returned, strict=True)
         ]
 
@@ -108,9 +108,7 @@ def _awaited(returned: Any) -> Any:
 
 
 def _of_one(task: Task[Any], returned: Any) -> Any:
-    """What ends the task, given what its function returned and what it called on the way."""
-    if not task._endings:
-        return returned
+    """What ends the task, given what its function returned and its calls of `defer` and `spawn`."""
     spawns = [it for it in task._endings if isinstance(it, Spawn)]
     deferrals = [it for it in task._endings if isinstance(it, Deferred)]
     if any(it is not returned for it in spawns):

@@ -1,8 +1,8 @@
 """Calling a handler's function for each task of an envelope: a lone task, or a chunk's items."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -56,7 +56,7 @@ class LoneReporter:
         """An outcome of None is that of code which gave up because its job was stopped."""
         self._outcome, self._untouched = outcome, untouched
 
-    def report_if_due(self) -> None:
+    def report_if_due(self, now: int) -> None:
         pass
 
     def finish(self, halt: Halt) -> None:
@@ -108,8 +108,9 @@ class Run:
         self._attempt = attempt
         self._function = function
         self._ends_at = ends_at
-        self._stack, envelope = attempt.stack, attempt.envelope
-        self._about = {
+        self._observer, self._clock = attempt.stack.observer, attempt.stack.clock
+        self._envelope = envelope = attempt.envelope
+        self._about: dict[str, Any] = {
             "job_id": envelope.job_id,
             "task_id": envelope.id,
             "type": envelope.type,
@@ -119,54 +120,68 @@ class Run:
         if envelope.items is None:
             self._reporter = LoneReporter(attempt)
         else:
+            # Imported late: a handler that gets no chunk need not pay for it in a cold start.
             from taskmill.sdk import chunk
 
             self._reporter = chunk.ChunkReporter(attempt)
             attempt.takes_turns = not function.is_bulk
         self._left = dict.fromkeys(self._reporter.works)
         self._logged: set[type] = set()
-        self._failures: Counter[str] = Counter()
+        self._successes = 0
+        self._failures: dict[str, int] = {}
+        """How many attempts have failed, by their error's code."""
 
     def run(self) -> None:
         try:
             self._reporter.finish(self._call_all())
         except Denied as denial:
             # This report needs no blob, so it may pass where the outcome did not.
-            self._stack.observer.error("An outcome was not stored", denial, **self._about)
+            self._observer.error("An outcome was not stored", denial, **self._about)
             lost = {"error": errors.denied(denial), "halt": "lost"}
             self._attempt.report(lambda: lost, None, is_last=True)
-        if (envelope := self._attempt.envelope).items is not None:
-            self._stack.cache[Attempt] = (envelope.folder, envelope.id), self._attempt.loaded
+        finally:
+            if self._successes:
+                self._observer.count("Succeeded", self._envelope.type, self._successes)
+            if self._failures:
+                self._observer.count("Failed", self._envelope.type, sum(self._failures.values()))
+        if (envelope := self._envelope).items is not None:
+            self._attempt.stack.cache[Attempt] = (
+                (envelope.folder, envelope.id),
+                self._attempt.loaded,
+            )
         for code, tasks in self._failures.items():
-            self._stack.observer.log("Attempt failed", **self._about, code=code, tasks=tasks)
+            self._observer.log("Attempt failed", **self._about, code=code, tasks=tasks)
 
     def _call_all(self) -> Halt:
-        clock, calls = self._stack.clock, self._calls()
-        allowed = self._ends_at - clock.now()
+        attempt, clock, calls = self._attempt, self._clock, self._calls()
+        call = self._call_in_bulk if self._function.is_bulk else self._call
+        now = clock.now()
+        allowed = self._ends_at - now
         # Lambda's timeout would lose what is unreported, so leave room for a slow item.
-        needed = micros(self._attempt.envelope.timeout_seconds)
+        needed = micros(self._envelope.timeout_seconds)
         if needed > allowed * 8 // 10:
             # That is most of the function's own timeout, as by default, and no second item fits.
             needed = allowed // 3
-        last_start = self._ends_at - allowed // 10
+        last_start, has_begun = self._ends_at - allowed // 10, False
         while self._left:
-            self._reporter.report_if_due()
-            has_begun = len(self._left) < len(self._reporter.works)
-            if self._attempt.is_over or (has_begun and clock.now() + needed > last_start):
+            self._reporter.report_if_due(now)
+            if attempt.is_over or (has_begun and clock.now() + needed > last_start):
                 break
             try:
                 tasks = next(calls)
-                if tasks and (halt := self._attempt.objection()):
+                if tasks and (halt := attempt.objection()):
                     return halt
             except Exception as cause:
                 # The inputs or the flags cannot be read, which holds for all the rest too.
                 for work in list(self._left):
                     self._note(work, self._of_error(work, cause, None), clock.now())
                 break
-            began = clock.now()
-            if tasks and not self._call(tasks):
+            began, has_begun = clock.now(), True
+            if tasks and not call(tasks, began):
                 return "stopped"
-            needed = max(needed, 2 * (clock.now() - began))
+            now = clock.now()
+            if 2 * (now - began) > needed:
+                needed = 2 * (now - began)
         return "done"
 
     def _calls(self) -> Iterator[list[Task[Any]]]:
@@ -175,41 +190,60 @@ class Run:
         for work, (own, shared) in zip(self._reporter.works, self._reporter.inputs(), strict=True):
             text = jsontext.merged(shared, own)
             try:
-                input = self._function.load(self._attempt.envelope, text)
+                input = self._function.load(self._envelope, text)
                 tasks.append(Task(self._attempt, work, own, input))
             except Exception as error:
-                self._note(work, self._of_error(work, error, None), self._stack.clock.now())
+                self._note(work, self._of_error(work, error, None), self._clock.now())
             if not self._function.is_bulk:
                 yield tasks
                 tasks = []
         yield tasks
 
-    def _call(self, tasks: Sequence[Task[Any]]) -> bool:
+    def _call(self, tasks: Sequence[Task[Any]], began: int) -> bool:
         """False if the code gave up because its job was stopped."""
-        log, began = Log(is_wanted=self._attempt.envelope.keep_logs), self._stack.clock.now()
-        about = self._about
-        if len(tasks) == 1:
-            about = {**about, "task_id": tasks[0].id, "attempt": tasks[0].attempt}
+        [task], log = tasks, Log(self._envelope.keep_logs)
         try:
-            with self._stack.observer.context(**about), log:
-                returned = self._function.call(tasks)
+            with self._context(task.id, task.attempt), log:
+                returned = self._function.call(task)
+        except BaseException as error:
+            returned = error
+        outcome = self._outcome(task._work, returned, log)
+        self._note(task._work, outcome, began, task)
+        return outcome is not None
+
+    def _call_in_bulk(self, tasks: Sequence[Task[Any]], began: int) -> bool:
+        """As `_call`."""
+        log, named = Log(self._envelope.keep_logs), tasks[0] if len(tasks) == 1 else self._envelope
+        try:
+            with self._context(named.id, named.attempt), log:
+                returned = self._function.call_in_bulk(tasks)
         except BaseException as error:
             returned = [error] * len(tasks)
         # One error often stands for many tasks, and its traceback is slow to write.
-        of_errors: dict[tuple[int, int], Miss | None] = {}
+        of_errors: dict[tuple[int, int], Outcome | None] = {}
         for task, value in zip(tasks, returned, strict=True):
-            work, outcome = task._work, None
+            work = task._work
             if not isinstance(value, BaseException):
-                try:
-                    outcome = _of_value(value)
-                except InvalidResult as error:
-                    outcome = self._of_error(work, error, log)
+                outcome = self._outcome(work, value, log)
             elif (key := (id(value), work.waits)) in of_errors:
                 outcome = of_errors[key]
             else:
-                outcome = of_errors[key] = self._of_error(work, value, log)
+                outcome = of_errors[key] = self._outcome(work, value, log)
             self._note(work, outcome, began, task)
         return None not in of_errors.values()
+
+    def _context(self, task_id: str, attempt: int) -> AbstractContextManager[object]:
+        """Has the lines that the handler's code logs name its task."""
+        job_id, type = self._envelope.job_id, self._envelope.type
+        return self._observer.context(job_id=job_id, task_id=task_id, type=type, attempt=attempt)
+
+    def _outcome(self, work: Work, returned: Any, log: Log) -> Outcome | None:
+        if isinstance(returned, BaseException):
+            return self._of_error(work, returned, log)
+        try:
+            return _of_value(returned)
+        except InvalidResult as error:
+            return self._of_error(work, error, log)
 
     def _of_error(self, work: Work, error: BaseException, log: Log | None) -> Miss | None:
         if errors.ends_process(error):
@@ -223,8 +257,8 @@ class Run:
         if miss.fault.code == "handler_error" and type(error) not in self._logged:
             self._logged.add(type(error))
             how = "returned an error" if was_returned(error) else "raised"
-            about = self._about | {"task_id": work.task_id(self._attempt.envelope)}
-            self._stack.observer.error(f"The handler {how}", error, **about)
+            about = self._about | {"task_id": work.task_id(self._envelope)}
+            self._observer.error(f"The handler {how}", error, **about)
         return miss._replace(fault=replace(miss.fault, log=(log and log.text) or None))
 
     def _note(
@@ -232,26 +266,25 @@ class Run:
     ) -> None:
         """With no `task`, the handler's code was never called."""
         del self._left[work]
-        did_nothing = task is None or (isinstance(outcome, Miss) and outcome.did_nothing)
-        if self._attempt.envelope.call != "attempt":
-            # The first call may have acted. Only another system's own refusal says that it has not.
-            did_nothing &= bool(
-                isinstance(outcome, Miss) and outcome.fault and outcome.fault.details
-            )
+        is_first_call = self._envelope.call == "attempt"
+        did_nothing = task is None and is_first_call
+        if isinstance(outcome, bytes):
+            self._successes += 1
+        elif isinstance(outcome, Miss):
+            fault, did_nothing = outcome.fault, task is None or outcome.did_nothing
+            if not is_first_call:
+                # The first call may have acted. Only another system's refusal says that it has not.
+                did_nothing &= bool(fault and fault.details)
+            if fault:
+                self._failures[fault.code] = self._failures.get(fault.code, 0) + 1
         # A step with no parents has nothing to say of them, which keeps its row smaller.
-        has_parents = self._attempt.envelope.parents != ()
+        has_parents = self._envelope.parents != ()
         untouched = _untouched(
             task is None or not task._has_read_key,
             did_nothing,
             has_parents and (task is None or not task._has_read_parents),
         )
-        self._reporter.note(work, outcome, began, self._stack.clock.now(), untouched)
-        type = self._attempt.envelope.type
-        if isinstance(outcome, bytes):
-            self._stack.observer.count("Succeeded", type)
-        elif isinstance(outcome, Miss) and outcome.fault:
-            self._stack.observer.count("Failed", type)
-            self._failures[outcome.fault.code] += 1
+        self._reporter.note(work, outcome, began, self._clock.now(), untouched)
 
 
 def _of_value(value: Any) -> Outcome:

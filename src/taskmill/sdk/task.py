@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from taskmill import protocol
@@ -44,10 +45,10 @@ class Spawn(NamedTuple):
     document: Any
 
 
-class Work(NamedTuple):
+class Work(Struct, frozen=True, gc=False):
     """One of the tasks that an envelope asks for. The fields are as in `Envelope`."""
 
-    index: int | None  # type: ignore[assignment]
+    index: int | None
     attempt: int
     waits: int
 

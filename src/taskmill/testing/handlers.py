@@ -74,7 +74,10 @@ def run_handler(
 
     def run(task: Task[Any]) -> Any:
         try:
-            [returned] = function.call([_Staged(task, **staged)])
+            given = _Staged(task, **staged)
+            [returned] = (
+                function.call_in_bulk([given]) if handler.is_bulk else [function.call(given)]
+            )
             if isinstance(returned, BaseException):
                 raise returned
         except BaseException as error:

@@ -167,6 +167,12 @@ class ItemCheck:
             is_small = len(shared) <= SMALL_SHARED
             self._surely_fits = fits.surely(self._schema) if is_small else lambda _: False
 
+    @property
+    def takes_any(self) -> bool:
+        """Whether no item can be refused, so that none need be looked at."""
+        asked = (self._schema, self._key_from, self._item_at)
+        return self._shared.data == b"null" and asked == (None, None, None)
+
     @functools.cached_property
     def _base(self) -> Any:
         assert self._schema is not None

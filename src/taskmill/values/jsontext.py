@@ -20,6 +20,8 @@ DIGITS = 4300
 Path = tuple[str | int, ...]
 """A place in a value: the names and indexes that lead to it."""
 
+_NESTING = (dict, list)
+
 _INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
 
 
@@ -135,12 +137,12 @@ def parse(data: str | bytes, max_depth: int) -> Any:
         level = [
             inner
             for outer in level
-            if isinstance(outer, dict | list)
+            if isinstance(outer, _NESTING)
             for inner in (outer.values() if isinstance(outer, dict) else outer)
         ]
         if not level:
             return value
-    if any(isinstance(inner, dict | list) for inner in level):
+    if any(isinstance(inner, _NESTING) for inner in level):
         raise OverLimit(f"it is nested more than {max_depth} deep")
     return value
 
@@ -157,6 +159,13 @@ def dump(value: Any, *, sort_keys: bool = False) -> bytes:
 def dump_builtin(value: Any) -> bytes:
     """As `dump`, for a value that `is_builtin` has passed."""
     return _compact(False)(value).encode(errors="backslashreplace")
+
+
+def dump_each(values: list[Any]) -> list[bytes]:
+    """As `dump` of each."""
+    if not is_builtin(values):
+        return list(map(dump, values))
+    return [it.encode(errors="backslashreplace") for it in map(_compact(False), values)]
 
 
 def is_builtin(value: Any) -> bool:

@@ -176,7 +176,7 @@ class StepPlanner:
         )
 
     def _listed(self, step: StepDocument, given: list[Any], type: Type, prefix: str) -> Listed:
-        lines = list(map(jsontext.dump, given))
+        lines = jsontext.dump_each(given)
         segments = [Segment(0, len(lines), self.pack.add(b"\n".join(lines), 200))] if lines else []
         stored = payloads.packed(self.pack, segments)
         if step.input_from:
@@ -186,7 +186,7 @@ class StepPlanner:
             return Listed(stored, is_checked=False)
         shared = jsontext.dump(step.input)
         check = items.ItemCheck(type, shared, step.concurrency_key_from, step.item_at)
-        for index, line in enumerate(lines):
+        for index, line in enumerate(() if check.takes_any else lines):
             try:
                 check(line, given[index])
             except items.OutOfTime:

@@ -23,7 +23,7 @@ LOG_BYTES = 16_000
 class Log:
     """Put a new `with Log(...)` around each call of a handler's function, then ask for `text`."""
 
-    def __init__(self, *, is_wanted: bool) -> None:
+    def __init__(self, is_wanted: bool) -> None:
         self._is_wanted = is_wanted
         self._data = bytearray()
         self.is_open = False

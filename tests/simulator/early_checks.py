@@ -124,15 +124,16 @@ class EarlyChecks:
             graph.rows[name] = new
         if new.attempt > (old.attempt if old else 0) and not new.is_kept:
             self._claimed(graph, new)
-        if new.status.final and not new.is_kept:
-            self._ended(graph, new)
-        step = graph.steps[name]
-        if new.index is not None and "items" in step and new.status.final and not new.is_kept:
+        # A chunk's failures count as soon as an invocation has ended.
+        step, is_counted = graph.steps[name], not new.is_running
+        if new.index is not None and "items" in step and is_counted and not new.is_kept:
             items = self._world.look(observe.items_in, new) if new.is_chunk else [new]
             failed = graph.failed_items[name]
             failed[new.index] = sum(it.status is Status.FAILURE and not it.is_kept for it in items)
             if sum(failed.values()) > _tolerated(step) and graph.step_fails_fast(name):
                 graph.batches_doomed_at.setdefault(name, now)
+        if new.status.final and not new.is_kept:
+            self._ended(graph, new)
         is_lost = name in graph.batches_doomed_at or (
             new.index is None and new.status is Status.FAILURE
         )

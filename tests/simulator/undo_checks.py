@@ -149,7 +149,11 @@ class UndoChecks:
 
     def has_failed_again(self, graph, top):
         """Whether a retry has repeated an undo that it must complete, in vain."""
-        undos = (undo for run in self.left(graph) for undo in run.undos)
+        undos = [undo for run in self.left(graph) for undo in run.undos]
+        if not (graph.holder or graph.runs or graph.skips_undo):
+            # The last job's undo may have taken in one that had failed in an earlier job's child.
+            every = (undo for run in self._dues for undo in run.undos)
+            undos += [it for it in every if it.outcome and it.outcome.code]
         return any(undo.top == top and undo.outcome for undo in undos)
 
     def left(self, graph):

@@ -13,11 +13,12 @@ from taskmill.engine.types import register
 from taskmill.engine.types.rules import with_recheck
 from taskmill.engine.work import wake
 from taskmill.model.history import Act, noting
-from taskmill.model.types import OUTDATED, Type
+from taskmill.model.types import Type
 from taskmill.problems import Invalid, NotFound, quoted
 from taskmill.settings import Options
 from taskmill.stack import Stack
 from taskmill.store import records
+from taskmill.store.upgrade.remnants import OUTDATED
 
 
 def list_all(request: Request) -> Reply:

@@ -110,7 +110,7 @@ INCIDENT_PLANTS = {
     ),
     "a later retry forgets that a rerun had reached a batch": Plant(
         "forebears",
-        ".plus(Fate.of(step.lineage))",
+        ".plus(Fate.of(lineage))",
         ".plus(Fate(is_stale=True))",
         {"workload": RerunChains},
     ),

@@ -153,7 +153,7 @@ class S3Blobs:
 
 
 def _differs(blob_tag: str | None, part_tag: str) -> bool:
-    # An upload of 0.1.0 was a plain PUT, and has the tag that a part would have.
+    # A blob that was stored in one PUT has the tag that its only part would have.
     return blob_tag not in (None, _tag_of_whole(part_tag), part_tag)
 
 

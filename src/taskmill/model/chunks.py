@@ -48,7 +48,8 @@ class Chunk(Value, frozen=True):
     keys: Payload | None = None
     """In a retry: the `KeyUse` that each item brings from an earlier job, by its offset."""
     origins: dict[str, Offsets] = {}  # noqa: RUF012
-    """In a retry that an earlier release made: the `Lineage.origin` of some of its items."""
+    """In a retry: the items that bring no key, and whose new one does not derive from the run's
+    `Lineage.origin`. They stand under the origin that they have in its place."""
 
     @property
     def counts(self) -> Counts:

@@ -169,7 +169,6 @@ class Run(Record, frozen=True, kw_only=True):
 
     @property
     def finished_at(self) -> int | None:
-        """None too for an empty batch that an earlier release ended without noting the time."""
         return (self.ended and self.ended.at) or None
 
     def is_parked(self, cause: str) -> bool:

@@ -222,6 +222,7 @@ class Ended(State, frozen=True, tag="ended"):
     """A scheduler is to settle it, and then takes it out of the index for good."""
 
     at: int
+    """0 if no time is known, as for a gap that has yet to have its turn."""
     error: Error | None = None
     result: Payload | None = field(default=None, name="r")
     """With an error too, if the handler returned after its task was stopped. An undo reads it."""

@@ -7,11 +7,6 @@ from taskmill.model.base import Record
 from taskmill.model.history import History
 from taskmill.settings import Options, Policy
 
-OUTDATED = (
-    "Its function has a taskmill package from before 0.2.0, so its tasks wait. Run "
-    "`taskmill init --upgrade` in that function's app, and deploy it."
-)
-
 WEBHOOK_TYPE = "taskmill.webhook"
 
 Protocol = Literal["sdk", "plain"]

@@ -138,13 +138,6 @@ def flags_of(stack: Stack, job_ref: str) -> Flags:
     return Flags(EXPIRED) if top is None else Flags(top.stop, top.is_paused)
 
 
-def store_flags(stack: Stack, job: JobRow) -> None:
-    """A row has its flag only once this release has written it, and until then handlers decline."""
-    for row in stack.rows.get_many([it.row for it in flags_for(job)]).values():
-        if row.flag is None:
-            records.write(stack, records.from_row(row))
-
-
 def stop_of(stack: Stack, job_ref: str) -> Error | None:
     """Why no more of the job's tasks may begin, if so."""
     return flags_of(stack, job_ref).stop

@@ -3,10 +3,20 @@
 from collections.abc import Iterator
 
 from taskmill.model.limits import Limit, LimitId, Slot, Waiter
+from taskmill.model.runs import TaskRun
+from taskmill.settings import SETTINGS
 from taskmill.stack import Stack
-from taskmill.store import keys, records
+from taskmill.store import jobs, keys, records
+
+MOST_SLOTS = int(SETTINGS["max_concurrency"].rule.le or 0)
 
 _DIGEST_LETTERS = "234567abcdefghijklmnopqrstuvwxyz"
+
+
+def of_key(stack: Stack, task: TaskRun) -> LimitId:
+    """The limit of the task's concurrency key. Each namespace has keys of its own."""
+    namespace = jobs.fixed_facts(stack, task.job_ref).namespace
+    return LimitId.of_key(task.step.type, task.concurrency_key or "", namespace)
 
 
 def get(stack: Stack, id: LimitId) -> Limit:

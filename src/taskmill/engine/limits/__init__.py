@@ -2,6 +2,5 @@
 
 A task that cannot pass a limit leaves the index and waits in that limit's queue, so a backlog costs
 a tick nothing. `arrive` puts it there, and `queue` lets tasks go as far as `slots`, `rate` and
-a pause allow. `line` says whose turn it is, `owners` whose a concurrency key is, and `occasions`
-lists when a queue is served.
+a pause allow. `line` says whose turn it is, and `occasions` lists when a queue is served.
 """

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from taskmill.engine.limits import owners, rates, turns
+from taskmill.engine.limits import rates, turns
 from taskmill.engine.limits import waiters as queued
 from taskmill.engine.limits.line import WAITERS_PER_READ
 from taskmill.engine.limits.queue import ROUNDS, Queue
@@ -35,8 +35,8 @@ def arrive(
     stack = agenda.stack
     changed: list[TaskRun] = []
     size = _only_slots(id, type)
-    if id.key_digest and id != owners.own_limit(stack, arriving[0]):
-        # Only the queue checks, after it has found room, that the task still belongs here.
+    if id.key_digest and id != limits.of_key(stack, arriving[0]):
+        # It is not the task's own limit. The queue will pass the task on to that, without a slot.
         size = None
     own = next((it for it in spent if it.limit == id), None)
     freed = if_still_held(stack, own) if own and size and len(arriving) == 1 else None

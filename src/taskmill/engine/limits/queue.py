@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from taskmill.engine.limits import crowd, owners, rates, turns
+from taskmill.engine.limits import crowd, rates, turns
 from taskmill.engine.limits import waiters as queued
 from taskmill.engine.limits.line import WAITERS_PER_READ, Line
 from taskmill.engine.limits.rate import Rate
@@ -21,6 +21,7 @@ from taskmill.model.types import Type
 from taskmill.stack import SECOND
 from taskmill.store import keys, limits, records, types
 from taskmill.store import tasks as task_store
+from taskmill.store.upgrade import remnants
 
 ROUNDS = 8
 AT_ONCE = 100
@@ -179,17 +180,15 @@ class Queue:
             else:
                 keyless.append((grant.waiter, task))
         # A task that was paused before it had its key's slot must now go for that first. So must
-        # one that waits for a key which is not its namespace's: see `owners`.
+        # one that has waited under another limit than that of its own key.
         moved = self._stack.each(lambda it: self._make_ready(*it, None), keyless)
         self._agenda.add_together([task for won, task in moved if won and task])
         self._stack.each(lambda it: self._serve(*it, type), going)
 
     def _is_its_next(self, task: TaskRun, type: Type) -> bool:
         if self._id.key_digest:
-            stack = self._stack
-            return self._id == owners.own_limit(stack, task) or self._id == owners.limit(
-                stack, task
-            )
+            is_own = self._id == limits.of_key(self._stack, task)
+            return is_own or self._id == remnants.limit_to_pass(self._stack, task)
         return next_limit(task, type) in (None, self._id)
 
     def _waiting(self, queue: Sequence[Waiter]) -> list[tuple[Waiter, TaskRun]]:

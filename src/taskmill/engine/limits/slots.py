@@ -7,14 +7,11 @@ from taskmill.engine.limits import turns
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.limits import HeldSlot, LimitId, Slot, Turn
 from taskmill.model.runs import TaskRun
-from taskmill.settings import SETTINGS
 from taskmill.stack import Stack
 from taskmill.store import keys, limits, records
 
 SLOTS_PER_READ = 32
 """As many as fit DynamoDB's 4 KB read unit."""
-
-MOST_SLOTS = int(SETTINGS["max_concurrency"].rule.le or 0)
 
 
 class Slots:
@@ -35,7 +32,7 @@ class Slots:
         starts = list(range(0, size, SLOTS_PER_READ))
         if limits.slots(stack, id, size, 1):
             # The limit was lowered, and the tasks that hold slots above it still count.
-            most = MOST_SLOTS + 1 if is_thorough else 2 * SLOTS_PER_READ
+            most = limits.MOST_SLOTS + 1 if is_thorough else 2 * SLOTS_PER_READ
             if len(every := limits.slots(stack, id, 0, most)) == most:
                 return None
             mine = {slot.number for slot in self.spares}

@@ -64,9 +64,6 @@ def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
     key, flow = old.lineage.key, flows.of(stack, old)
     if owed.has_run(old):
         key = _after_attempts(stack, old)
-    elif key is None and old.lineage.origin and old.step.type and old.index is None:
-        # An earlier release noted only where the key came from.
-        key = KeyUse(tasks.key_of(stack, old))
     if key is None or (fate.is_forced and key.has_succeeded):
         return None
     is_owed = flow.undo is not None and owed.is_owed(stack, old)

@@ -12,6 +12,7 @@ from taskmill.model.base import Error
 from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
 from taskmill.stack import SECOND, Stack
 from taskmill.store import cache, flows, items, jobs, payloads, segments, tasks
+from taskmill.store.upgrade import remnants
 
 NEW = -1
 
@@ -40,9 +41,8 @@ def forebears(stack: Stack, group: GroupRun) -> list[tuple[GroupRun, Fate]]:
             break
         fate = fate.plus(Fate(has_stood=keys.has_stood(stack, job)))
         found.append((step, fate))
-        # An earlier release named no job for a step that was to keep nothing but its keys.
-        job_ref = step.lineage.earlier or job.retry.of
-        fate = fate.plus(Fate.of(step.lineage)).plus(Fate(is_stale=not step.lineage.earlier))
+        lineage = remnants.lineage(step, job)
+        job_ref, fate = lineage.earlier, fate.plus(Fate.of(lineage))
     cache.remember(stack, (group.id, Fate), found, len(found) * cache.SMALL_BYTES)
     return found
 

@@ -9,7 +9,6 @@ from taskmill.engine.builtins import types as builtin_types
 from taskmill.engine.children import child_jobs as children
 from taskmill.engine.children.rules import needs_no_handler
 from taskmill.engine.groups import start
-from taskmill.engine.limits import owners
 from taskmill.engine.limits.arrive import arrive
 from taskmill.engine.limits.waiters import next_limit
 from taskmill.engine.runs import dispatch, prepare, tasks
@@ -17,7 +16,8 @@ from taskmill.engine.work.agenda import MOST_CALLS, Agenda
 from taskmill.model.limits import HeldSlot, LimitId
 from taskmill.model.runs import TaskRun
 from taskmill.model.types import Type
-from taskmill.store import items, records
+from taskmill.store import items, limits, records
+from taskmill.store.upgrade import remnants
 
 Route = tuple[str, LimitId | None]
 """A type, and the limit that some of its tasks must pass next."""
@@ -53,7 +53,7 @@ def admit(agenda: Agenda, due: Sequence[TaskRun], spent: Sequence[HeldSlot] = ()
         if (type := dispatch.type_for(agenda, task)) is not None:
             types[task.step.type] = type
             limit = next_limit(task, type)
-            own = owners.own_limit(stack, task) if limit and limit.key_digest else limit
+            own = limits.of_key(stack, task) if limit and limit.key_digest else limit
             by_limit[task.step.type, own].append(task)
 
     def send(route: Route) -> list[TaskRun | None]:
@@ -63,7 +63,7 @@ def admit(agenda: Agenda, due: Sequence[TaskRun], spent: Sequence[HeldSlot] = ()
             claims = stack.each(claim, by_limit[route])
             return [current for won, current in claims if not won]
         if limit.key_digest:
-            limit = owners.limit(stack, by_limit[route][0])
+            limit = remnants.limit_to_pass(stack, by_limit[route][0])
         stored, lost = _store_items(agenda, by_limit[route])
         return [*lost, *(arrive(agenda, limit, type, stored, spent) if stored else ())]
 

@@ -16,6 +16,7 @@ from taskmill.stack import SECOND, Stack
 from taskmill.store import cache, keys, records
 from taskmill.store import jobs as job_store
 from taskmill.store import tasks as task_store
+from taskmill.store.upgrade import remnants
 
 WARY = 10 * SECOND
 """For this long after it has held a task, a scheduler reads the flags before each dispatch. Else
@@ -53,7 +54,7 @@ def hold(agenda: Agenda, task: TaskRun) -> None:
         # Not `change`: a task that a resume has released meanwhile must stay in the index.
         agenda.add(records.write(stack, unindex(task) or task)[1])
     else:
-        job_store.store_flags(stack, job)
+        remnants.store_flags(stack, job)
         _release(agenda, entry)
 
 

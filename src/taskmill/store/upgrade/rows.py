@@ -1,8 +1,7 @@
-"""The one place that knows what earlier releases stored and sent.
+"""Turning a row, a plan or an event of format 1 or 2 into today's, with no other row at hand.
 
-A row, a plan or an event in format 1 or 2 is turned into today's as it is read, alone and with no
-other row at hand. The row's next write stores it in today's format. Keys, tallies and blobs have
-the same layout in every format.
+The row's next write stores it in today's format. Keys, tallies and blobs have the same layout in
+every format.
 
 Until format 3, one flat record was both a step and its run, and flags said what state that was in.
 """
@@ -17,6 +16,7 @@ from taskmill.model.namespaces import id_in
 from taskmill.model.runs import AnyRun, TaskId
 from taskmill.model.schedules import SCHEDULE_LABEL
 from taskmill.ports import Key
+from taskmill.protocol import idempotency_key
 from taskmill.store import keys
 
 Old = dict[str, Any]
@@ -111,6 +111,7 @@ def _run(old: Old) -> Old:
 def _ended(old: Old) -> Old:
     return {
         "k": "ended",
+        # An empty batch ended without noting the time.
         "at": old.get("fa") or 0,
         "error": _error(old.get("error")),
         "watcher": "scheduler" if old.get("handed_over") else "monitor",
@@ -129,6 +130,7 @@ def _parked(cause: str, until: int = 0, seconds: float = 0) -> Old:
 
 def _task(old: Old, step: Old, lineage: Old) -> Old:
     lineage |= _picked(old, earlier="earlier_child", is_stale="replans_child")
+    lineage["key"] = _key_taken_over(old, lineage)
     task: Old = {"k": "t", "st": _task_state(old)}
     task |= _picked(old, "a", "failures", "history", "sc", "slots", "spent")
     task["past"] = [it | {"error": _error(it.get("error"))} for it in old.get("past", ())]
@@ -147,6 +149,16 @@ def _task(old: Old, step: Old, lineage: Old) -> Old:
     elif "i" in old:
         task["p"] = ["r", old["i"]]
     return task
+
+
+def _key_taken_over(old: Old, lineage: Old) -> Old | None:
+    """A retry's step named only the job that its key derived from.
+
+    One that has attempts needs no more than that, as today's retry reads its key off those.
+    """
+    if "origin" not in lineage or not old.get("t") or "i" in old or old.get("a"):
+        return None
+    return {"key": idempotency_key(str(TaskId(lineage["origin"], old["o"])), "")}
 
 
 def _task_state(old: Old) -> Old:

@@ -8,6 +8,7 @@ from typing import cast
 from taskmill import bounds
 from taskmill.api import replies
 from taskmill.api.web import Reply, Request, match_cursor, reply
+from taskmill.engine.builtins import types as builtins
 from taskmill.model import namespaces
 from taskmill.model.jobs import JobRow
 from taskmill.model.runs import AnyRun, Run
@@ -86,9 +87,12 @@ def _menders(
 
 
 def _types(stack: Stack, asked: str | None) -> list[str]:
-    """A type that was removed keeps its row. The task of a nested graph has the type ""."""
+    """A type that was removed keeps its row. One that runs in the scheduler never has a row.
+
+    The task of a nested graph has the type "".
+    """
     if asked is None:
-        return ["", *(it.name for it in types.every(stack))]
+        return sorted({"", *builtins.TYPES, *(it.name for it in types.every(stack))})
     return [asked] if re.fullmatch(bounds.NAME_PATTERN, asked) else []
 
 

@@ -92,6 +92,24 @@ def test_a_namespace_lists_its_own_failures_and_a_key_with_none_lists_all(server
     assert found(server, type="echo") == found(server, type="no such/type") == []
 
 
+def test_failures_of_steps_that_run_no_handler_are_listed_too(server):
+    def machine(state):
+        return {"machine": {"StartAt": "A", "States": {"A": state}}}
+
+    steps = {
+        "fail": {"type": "fail"},
+        "event": {"type": "event", "input": {"key": unique()}, "timeout_seconds": 0.1},
+        "Fail state": machine({"Type": "Fail", "Error": "No"}),
+        "bad path": machine({"Type": "Pass", "InputPath": "$.none", "End": True}),
+    }
+    job = server.run({"steps": steps, "namespace": (name := unique())})
+    for query in ({"namespace": name}, {"since": job["created_at"]}):
+        found = [
+            it for it in server.every("/v1/failures", "tasks", **query) if it["job_id"] == job["id"]
+        ]
+        assert sorted(it["step"] for it in found) == sorted(steps)
+
+
 def test_only_a_key_that_may_write_sees_a_failed_attempts_log(server):
     job = server.run(probe({"print": "card 4242", "raise": "no"}, max_attempts=1))
     assert server.task(job)["attempts"][0]["log"] == "card 4242\n"

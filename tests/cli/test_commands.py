@@ -84,6 +84,12 @@ def test_a_failed_graph_is_explained_and_retried(taskmill):
     assert taskmill("retry", job_id, "--wait", "--json", code=1).json()["retry_of"] == job_id
 
 
+def test_an_attempt_that_was_put_off_says_so(taskmill):
+    job = taskmill("submit", "--type", "refuse", "--input", '{"later": 1}', "--wait", "--json")
+    _, first, second = taskmill("task", job.json()["id"]).stdout.split("Attempt")
+    assert ("put off" in first, "put off" in second) == (True, False)
+
+
 def test_an_approval_is_waited_for_and_resolved(taskmill):
     waited = taskmill("submit", "--type", "approval", "--wait", "--timeout", "0", "--json", code=1)
     job_id = waited.json()["id"]

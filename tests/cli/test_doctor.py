@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 from werkzeug import Response
 
+from taskmill.cli import main
 from taskmill.cli.checkups import CHECKUPS
-from taskmill.cli.doctor import doctor
 from tests.support.aws import running_moto
 from tests.support.buckets import answering
 from tests.support.dev import BACKENDS, NO_TICKS, running_dev
@@ -22,7 +22,7 @@ UNTRUSTED = """<ErrorResponse><Error><Code>AccessDenied</Code>
 
 def examine(dev, *arguments, key=None):
     given = ["--url", dev.url, "--api-key", key or dev.key, *arguments]
-    ran = CliRunner().invoke(doctor, [*given, "--json"], catch_exceptions=False)
+    ran = CliRunner().invoke(main, ["doctor", *given, "--json"], catch_exceptions=False)
     found = json.loads(ran.stdout)
     assert ran.exit_code == (0 if found["ok"] else 1)
     return {it["name"]: it for it in found["checks"]}
@@ -124,7 +124,7 @@ def test_without_a_key_that_may_write_nothing_else_is_tried(ticking):
 
 def test_having_no_role_is_no_failure(ticking):
     given = ["--url", ticking.url, "--api-key", ticking.key, "--only", "role"]
-    ran = CliRunner().invoke(doctor, given)
+    ran = CliRunner().invoke(main, ["doctor", *given])
     assert ran.exit_code == 0
     assert ran.stdout.splitlines()[1].startswith("skipped  role ")
     assert "--aws-endpoint" in ran.stdout

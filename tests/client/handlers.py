@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from taskmill import PermanentError, Task, handler
+from taskmill import PermanentError, RetryLater, Task, handler
 
 
 class Line(BaseModel):
@@ -19,7 +19,9 @@ def bill(task: Task[Line]):
 
 @handler("refuse")
 def refuse(task: Task):
-    """Fails with the input's "error", if it has one."""
+    """Fails with the input's "error", if it has one. With "later", it is first put off."""
+    if "later" in task.input and task.attempt == 1:
+        raise RetryLater(0)
     if "error" in task.input:
         raise PermanentError(task.input["error"])
     return task.input

@@ -172,7 +172,5 @@ def print_job(client: Client, job: Job, as_json: bool) -> None:
         terminal.print_fields({"failed": place, "error": of_error(trail[-1].error), "undo": undone})
     if len(failures) > FIRST_FAILURES:
         terminal.note(f"For all that failed: taskmill tasks {job.id} --status FAILURE")
-    # Only a top-level job can be retried.
-    can_retry = job.done and not (parent or job.get("undoes") or job.get("retried_as"))
-    if can_retry and (failures or job.status == "FAILURE"):
+    if job.get("can_retry") and (failures or job.status == "FAILURE"):
         terminal.note(f"To run what failed again: taskmill retry {job.id}")

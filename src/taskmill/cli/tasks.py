@@ -104,11 +104,14 @@ def task(client: Client, id: str, step: str | None, as_json: bool) -> None:
     )
     for attempt in found.attempts:
         click.secho(safe(f"\nAttempt {attempt.attempt}", keep="\n"), bold=True)
+        # An attempt with no error that did not end the task was put off, as by `RetryLater`.
+        is_last = attempt.attempt == found.attempt and found.status != "INIT"
         fields = {
             "started": attempt.started_at,
             "finished": attempt.finished_at,
             "request": attempt.request_id,
             "error": summary.of_error(attempt.error),
+            "put off": not (is_last or attempt.error) or None,
         }
         terminal.print_fields(fields, indent="  ")
         if attempt.traceback:

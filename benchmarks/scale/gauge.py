@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from taskmill import runtime
 from taskmill.local import template, worker
 from taskmill.local.link import Link
-from taskmill.local.protocol import Says
+from taskmill.local.messages import Says
 from taskmill.stack import Settings, Stack, micros
 from taskmill.system import SystemClock, Threads
 

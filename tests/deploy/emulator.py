@@ -17,7 +17,7 @@ import psutil
 import urllib3
 
 from taskmill.local.aws_events import destination_record
-from taskmill.local.protocol import Reply
+from taskmill.local.messages import Reply
 from tests.support import iam
 from tests.support.iam.template import SAM
 

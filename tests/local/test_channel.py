@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from taskmill.local.protocol import READ_BYTES, Channel
+from taskmill.local.messages import READ_BYTES, Channel
 
 
 def test_messages_that_share_a_read_or_take_many_arrive_in_order_and_then_the_end():

@@ -7,8 +7,8 @@ import pytest
 
 from taskmill.local import job_ends
 from taskmill.local.environment import Invocation
+from taskmill.local.messages import Function, Reply
 from taskmill.local.pool import Pool
-from taskmill.local.protocol import Function, Reply
 from tests.local.support import lines
 from tests.support.dev import BACKENDS, NO_TICKS, PATIENCE_SECONDS, running_dev, wait_until
 

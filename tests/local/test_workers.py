@@ -329,7 +329,7 @@ def test_a_handler_under_another_decorator_is_served_through_it(tmp_path):
 def test_a_worker_whose_server_has_died_ends_in_silence():
     code = (
         "import socket\n"
-        "from taskmill.local.protocol import Channel\n"
+        "from taskmill.local.messages import Channel\n"
         "from taskmill.local.link import Link\n"
         "ours, servers = socket.socketpair()\n"
         "servers.close()\n"

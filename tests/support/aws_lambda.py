@@ -14,7 +14,7 @@ from greenlet import getcurrent
 
 from taskmill import runtime
 from taskmill.local.aws_events import destination_record, failure
-from taskmill.local.protocol import Reply
+from taskmill.local.messages import Reply
 from taskmill.stack import SECOND
 from tests.simulator.loop import Killed
 

@@ -14,7 +14,7 @@ import taskmill.demo
 from taskmill.cli import terminal
 from taskmill.client import Client, Job
 from taskmill.local.dev import Options, running
-from taskmill.local.protocol import DevError
+from taskmill.local.messages import DevError
 from taskmill.values.escapes import safe
 
 HOME = Path(taskmill.demo.__file__).parent

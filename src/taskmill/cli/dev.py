@@ -169,7 +169,7 @@ def dev(
     # Imported late, so that listing the commands stays quick.
     from taskmill.local.dev import Options, running
     from taskmill.local.handlers import Plain
-    from taskmill.local.protocol import DevError
+    from taskmill.local.messages import DevError
 
     if dynamodb_endpoint and backend == "sqlite":
         raise click.UsageError("--dynamodb-endpoint does not go with --backend sqlite.")

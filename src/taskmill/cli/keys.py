@@ -18,7 +18,7 @@ from taskmill.cli.options import (
     namespace_with,
 )
 from taskmill.local import state
-from taskmill.local.protocol import DevError
+from taskmill.local.messages import DevError
 from taskmill.model import webhook_secrets
 from taskmill.model.api_keys import SCOPES, ApiKey, Scope
 from taskmill.model.namespaces import secret_name

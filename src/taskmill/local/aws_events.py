@@ -3,7 +3,7 @@
 import json
 import time
 
-from taskmill.local.protocol import Reply
+from taskmill.local.messages import Reply
 from taskmill.values import times
 
 TICK = json.dumps({"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}).encode()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from taskmill.local.aws_events import queue_event
 from taskmill.local.environment import Invocation
-from taskmill.local.protocol import Trace
+from taskmill.local.messages import Trace
 
 MESSAGES_PER_BATCH = 100
 

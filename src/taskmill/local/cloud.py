@@ -20,7 +20,7 @@ from taskmill.aws.parameters import Parameters
 from taskmill.local import template
 from taskmill.local.emulated import Emulated
 from taskmill.local.lambdas import Lambdas
-from taskmill.local.protocol import DevError, Trace
+from taskmill.local.messages import DevError, Trace
 from taskmill.local.server import HOST
 
 if TYPE_CHECKING:

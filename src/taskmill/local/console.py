@@ -23,6 +23,11 @@ def say(text: str, stream: IO[str] | None = None) -> None:
         stream.flush()
 
 
+def say_fault(what: str, error: Exception) -> None:
+    """For an error in `dev` itself, whose frames `trace` would all leave out."""
+    say(f"{what}\n{''.join(traceback.format_exception(error))}")
+
+
 def trace(error: BaseException) -> str:
     """Without the frames by which Taskmill called the code that failed."""
     frames = error.__traceback__

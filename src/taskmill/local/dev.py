@@ -16,8 +16,8 @@ from taskmill.local.api import Api
 from taskmill.local.folder import DataFolder
 from taskmill.local.handlers import HandlerFiles, Plain
 from taskmill.local.lambdas import Lambdas
+from taskmill.local.messages import DevError, Function, Setup
 from taskmill.local.processes import Processes
-from taskmill.local.protocol import DevError, Function, Setup
 from taskmill.local.rows import SqliteRows
 from taskmill.local.server import Server
 from taskmill.model import namespaces, webhook_secrets

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from taskmill.local.aws_events import failure
+from taskmill.local.messages import QUESTIONS, Function, Reply, Says, Trace
 from taskmill.local.processes import Processes
-from taskmill.local.protocol import QUESTIONS, Function, Reply, Says, Trace
 
 CHECK_SECONDS = 0.2
 """How often a silent worker's deadline is looked at."""

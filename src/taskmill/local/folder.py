@@ -7,7 +7,7 @@ import secrets
 import time
 from pathlib import Path
 
-from taskmill.local.protocol import DevError
+from taskmill.local.messages import DevError
 
 LOCK_SECONDS = 3
 """The workers of a run that was just killed hold the folder until the last of them is gone."""

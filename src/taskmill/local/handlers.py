@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from taskmill import bounds
 from taskmill.local import template
 from taskmill.local.lambdas import Lambdas
-from taskmill.local.protocol import DevError, Function
+from taskmill.local.messages import DevError, Function
 from taskmill.problems import nearest
 
 SURVEY = Function("", "taskmill.local.survey:survey", 120)

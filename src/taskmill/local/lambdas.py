@@ -15,9 +15,9 @@ from taskmill.local import console, disk
 from taskmill.local.aws_events import RECORD_BYTES, TICK, destination_record, failure
 from taskmill.local.environment import Environment, Invocation
 from taskmill.local.job_ends import JobEnds
+from taskmill.local.messages import Function, Reply, Says, Trace
 from taskmill.local.pool import FOR_OTHERS, FOR_SCHEDULERS, Pool
 from taskmill.local.processes import Processes
-from taskmill.local.protocol import Function, Reply, Says, Trace
 from taskmill.local.template import HANDLER_PREFIX, Template
 from taskmill.local.timers import Timers
 

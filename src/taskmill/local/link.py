@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 from taskmill import ports
-from taskmill.local.protocol import Channel, Reply, Says
+from taskmill.local.messages import Channel, Reply, Says
 from taskmill.ports import Unavailable
 
 

@@ -18,13 +18,14 @@ from typing import NoReturn
 
 from taskmill import runtime
 from taskmill.local import loader, worker
-from taskmill.local.protocol import Channel, Setup
+from taskmill.local.messages import Channel, Setup
 from taskmill.system import starting_up
 
 SLOW_IMPORTS = (
     "taskmill.api.web",
     "taskmill.documents.others",
     "taskmill.local.chores",
+    "taskmill.sdk.logs.children",
     "jsonschema",
 )
 

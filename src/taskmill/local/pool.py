@@ -164,7 +164,7 @@ class Pool:
         try:
             reply = environment.run(invocation, brief, partial(self._widen, invocation))
         except Exception as error:
-            console.say(f"A worker's message was not understood\n{console.trace(error)}")
+            console.say_fault("A worker's message was not understood", error)
             environment.stop()
             reply = failure("Runtime.ExitError", "Runtime sent an invalid message")
         with self._lock:

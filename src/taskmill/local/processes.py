@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import IO
 
-from taskmill.local.protocol import Channel, Setup
+from taskmill.local.messages import Channel, Setup
 
 
 class Processes:

@@ -82,7 +82,7 @@ class _Connection(socketserver.StreamRequestHandler):
         except (ConnectionError, TimeoutError):
             raise
         except Exception as error:
-            console.say(f"A request failed\n{console.trace(error)}")
+            console.say_fault("A request failed", error)
             self._send(Refusal(500, "The request failed. taskmill dev has printed why.").response)
         return self._http.our_state is self._http.their_state is h11.DONE
 

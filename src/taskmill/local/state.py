@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from taskmill.local import folder, template
 from taskmill.local.console import Console
-from taskmill.local.protocol import DevError
+from taskmill.local.messages import DevError
 from taskmill.local.rows import NewerFormat, SqliteRows
 from taskmill.ports import Unavailable
 from taskmill.stack import Settings, Stack

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import taskmill
-from taskmill.local.protocol import Function
+from taskmill.local.messages import Function
 
 STACK = "local"
 HANDLER_PREFIX = f"{STACK}-task-"

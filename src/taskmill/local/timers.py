@@ -37,5 +37,5 @@ class Timers:
             try:
                 self._changed.wait(self._calls.run(blocking=False))
             except Exception as error:
-                console.say(f"A timer failed\n{console.trace(error)}")
+                console.say_fault("A timer failed", error)
             self._changed.clear()

@@ -18,7 +18,7 @@ from taskmill import runtime
 from taskmill.local import console, disk, hints, loader
 from taskmill.local.aws_events import TICK, failure, function_arn
 from taskmill.local.link import Link
-from taskmill.local.protocol import Channel, Function, Reply, Setup, Trace
+from taskmill.local.messages import Channel, Function, Reply, Setup, Trace
 from taskmill.local.rows import SqliteRows
 from taskmill.local.template import HANDLER_PREFIX
 from taskmill.ports import Row
@@ -54,7 +54,7 @@ def serve(channel: Channel, setup: Setup) -> None:
     # A handler's own child must not keep the channel open, or its parent's death goes unseen.
     os.register_at_fork(after_in_child=channel.close)
     link = Link(channel)
-    stacks: dict[bool, Stack] = {}
+    stack = tick_stack = None
     while True:
         fields, request_id, trace_root, event = channel.receive()
         # The server names the function only when it is not that of the last event.
@@ -64,13 +64,13 @@ def serve(channel: Channel, setup: Setup) -> None:
         if setup.emulated:
             os.environ["_X_AMZN_TRACE_ID"] = str(Trace(trace_root, function.name))
         try:
-            if not stacks:
+            if stack is None:
                 stack = _stack(setup, link, is_handler=function.name.startswith(HANDLER_PREFIX))
                 # On SQLite, threads only cost time. But a tick meets every job's records, and as on
                 # AWS it must not leave the rest waiting behind a slow one.
                 each = Threads(TICK_THREADS) if stack.each is in_turn else stack.each
-                stacks = {False: stack, True: replace(stack, each=each)}
-            runtime.bind(stacks[event == TICK])
+                tick_stack = replace(stack, each=each)
+            runtime.bind(tick_stack if event == TICK else stack)
             returned = _entry_point(function)(json.loads(event), Context(function, request_id))
             reply = _reply(returned)
         except Exception as error:

@@ -99,7 +99,7 @@ def around(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
 @functools.cache
 def follow() -> None:
     """From now on, work that a task hands to other code stays that task's."""
-    # Imported late, as it imports this module.
+    # Imported late: it loads subprocess, which would slow every program that only submits jobs.
     from taskmill.sdk.logs import children
 
     children.listen()

@@ -268,3 +268,24 @@ def test_with_no_schema_a_list_of_words_is_not_taken_for_a_table(content):
 def test_with_no_schema_bars_separate_unless_they_are_only_in_the_values(name):
     assert read("sku|quantity\na|1\n", name=name) == [{"sku": "a", "quantity": "1"}]
     assert read("id,tags\n1,a|b\n2,c|d\n", name=name)[0] == {"id": "1", "tags": "a|b"}
+
+
+def test_a_first_row_of_words_that_recur_below_is_not_taken_for_a_header():
+    content = "Ada,London\nAlan,Wilmslow\nMary,London\n"
+    with pytest.raises(BadFile, match='line 1: "London" may be an item'):
+        read(content)
+    assert read(content, columns="name,town")[0] == {"name": "Ada", "town": "London"}
+
+
+@pytest.mark.parametrize(
+    ("content", "is_said"),
+    [
+        ("Ada,London\nAlan,Wilmslow\n", True),
+        ("Ada,London\nAlan,Wilmslow\nAda,London\n", True),
+        ("Ada,London\nAlan,\nMary,5\n", False),
+    ],
+)
+def test_a_header_that_could_be_an_item_is_named(content, is_said):
+    read(content, said=(said := []))
+    told = 'Line 1 is taken for the header, so the columns are "Ada", "London".'
+    assert [it.startswith(told) for it in said] == [True] * is_said

@@ -253,3 +253,31 @@ def test_the_libraries_for_workbooks_are_loaded_only_for_a_workbook():
     code = "import sys, taskmill.files.items, taskmill.files.export; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"python_calamine", "xlsxwriter", "click"} & set(loaded)
+
+
+def with_stray(cell):
+    def fill(sheet):
+        sheet.write_column("A1", ["name", "Ada"])
+        sheet.write(cell, "x")
+
+    return fill
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "F1048576", "XFD400"])
+def test_a_far_stray_cell_is_refused_before_the_sheet_takes_memory(cell):
+    content = saved(Data=with_stray(cell), Other=[["name"], ["Alan"]])
+    column, row = cell.rstrip("0123456789"), cell.lstrip("XFD")
+    for options in ({}, {"sheet": "Data"}):
+        with pytest.raises(
+            BadFile, match=f'"Data" has values as far as column {column} and row {row}'
+        ):
+            read(content, **options)
+    assert read(content, sheet="Other") == [{"name": "Alan"}]
+
+
+def test_a_far_cell_that_has_only_a_style_is_no_value():
+    with Workbook(stream := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["name", "Ada"])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert read(stream.getvalue()) == [{"name": "Ada"}]

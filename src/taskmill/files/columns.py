@@ -12,11 +12,10 @@ from typing import Any
 
 from taskmill import bounds
 from taskmill.files import numbers, times
-from taskmill.files.bookmark import Bookmark, Paused, Spelling
+from taskmill.files.bookmark import Bookmark, Paused, Row, Spelling
 from taskmill.files.schema import Field
-from taskmill.files.source import Items, Options, Refusal, Row
+from taskmill.files.source import Items, Options, Refusal, Stored
 from taskmill.files.spool import spooled
-from taskmill.files.workbook import Stored
 from taskmill.problems import quoted
 from taskmill.values import formats, jsontext
 
@@ -54,17 +53,18 @@ def read(
     if bookmark.unsettled is None:
         for row in rows:
             try:
-                yield row.line, _item(columns, row, Unsettled)
+                yield row.line, _item(columns, row, may_wait=True)
             except Unsettled:
                 break
         else:
             return
         bookmark.unsettled, rows = row.line, chain([row], rows)
-    # A later row may settle it, so the rest is gone through twice.
+    # A later row may settle that cell, so the rest is first surveyed and then read. In between it
+    # waits on disk, unless the file can be read again from its top.
     if not bookmark.can_rewind:
         with spooled(_surveyed(columns, rows)) as held:
             for row in chain(held(), rows):
-                yield row.line, _item(columns, row, ())
+                yield row.line, _item(columns, row, may_wait=False)
     elif columns[0].seen.marks_of_file is None:
         deque(_surveyed(columns, rows), maxlen=0)
         bookmark.rewind()
@@ -72,18 +72,19 @@ def read(
     else:
         for row in rows:
             if row.line >= bookmark.unsettled:
-                yield row.line, _item(columns, row, ())
+                yield row.line, _item(columns, row, may_wait=False)
 
 
-def _item(columns: list["Column"], row: Row, passed_on: type[Unsettled] | tuple[()]) -> Any:
+def _item(columns: list["Column"], row: Row, *, may_wait: bool) -> Any:
+    """A cell with two readings raises `Unsettled` if it `may_wait`, and is otherwise refused."""
     item, line = {}, row.line
     for column, cell in zip(columns, row.cells, strict=True):
         try:
             if (value := column.read(line, cell)) is not ABSENT:
                 item[column.field.name] = value
-        except passed_on:
-            raise
         except ValueError as error:
+            if may_wait and isinstance(error, Unsettled):
+                raise
             raise column.refusal(line, error) from None
     return item
 

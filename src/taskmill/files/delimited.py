@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from taskmill.files.bookmark import Dialect
+from taskmill.files.bookmark import Dialect, Row
 from taskmill.files.schema import Schema
-from taskmill.files.source import LONGEST_ITEM, SAMPLE_ROWS, Options, Refusal, Row, Text
+from taskmill.files.source import LONGEST_ITEM, SAMPLE_ROWS, Options, Refusal, Text
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 

@@ -101,10 +101,6 @@ def _text(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else json_text(value)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def csv_lines(table: Table, delimiter: str, decimal: str) -> Iterator[str]:
     """Each row with its line's ending."""
 
@@ -181,7 +177,9 @@ def write_xlsx(table: Table, stream: IO[bytes]) -> None:
             for value, start, is_read_back in zip(row, starts, is_input, strict=False):
                 if isinstance(value, bool):
                     sheet.write_boolean(number, start, value)
-                elif _is_number(value) and (code := _number_format(value, is_read_back)):
+                elif isinstance(value, int | float) and (
+                    code := _number_format(value, is_read_back)
+                ):
                     sheet.write_number(number, start, _AllDigits(value), style(code))
                 elif value is not None:
                     for at, part in enumerate(_cut(_text(value)), start):

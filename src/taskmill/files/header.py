@@ -3,20 +3,29 @@
 import re
 
 from taskmill.files import numbers, times
+from taskmill.files.bookmark import Row
 from taskmill.files.schema import Schema
-from taskmill.files.source import Options, Refusal, Row
+from taskmill.files.source import Options, Refusal, Say
 from taskmill.problems import quoted
 
 _ADDRESS = re.compile(r"[a-zA-Z][-+.a-zA-Z0-9]*://\S+|[^@\s]+@[^@\s.]+\.[^@\s]+")
+LISTED_NAMES = 5
 _NO_HEADER = "name its columns with --columns, or pass --format lines to take each line whole"
 
 
-def find(rows: list[Row], options: Options, schema: Schema, *, may_be_list: bool) -> int:
+def find(rows: list[Row], options: Options, schema: Schema, say: Say, *, may_be_list: bool) -> int:
     """Its index among the table's first `rows`. `may_be_list` if the file's name, such as .txt,
     does not promise a header."""
     if not schema.properties:
         _check_is_no_title(rows)
         _check_is_no_data(rows, may_be_list)
+        if not _stands_out(rows):
+            names = ", ".join(quoted(it.strip()) for it in rows[0].cells[:LISTED_NAMES])
+            names += " and more" * (len(rows[0].cells) > LISTED_NAMES)
+            say(
+                f"Line {rows[0].line} is taken for the header, so the columns are {names}. "
+                f"If it is an item, {_NO_HEADER}."
+            )
         return 0
     counts = [schema.count_named(row.cells, options.rename) for row in rows]
     at = counts.index(max(counts))
@@ -38,6 +47,8 @@ def find(rows: list[Row], options: Options, schema: Schema, *, may_be_list: bool
             f"this row names the type's fields, but the rows above it may be items. If it is the "
             f"header, pass --header-line {rows[at].line}. If the file has none, {_NO_HEADER}.",
         )
+    if at:
+        say(f"The header is line {rows[at].line}. What is above it is left out.")
     return at
 
 
@@ -74,9 +85,10 @@ def _check_is_no_data(rows: list[Row], may_be_list: bool) -> None:
     header, below = rows[0], rows[min(1, len(rows) - 1)]
     pairs = [(a.strip(), b.strip()) for a, b in zip(header.cells, below.cells, strict=False)]
     doubted = [name for name, cell in pairs if _looks_like_data(name, cell)]
-    # A word above a number, a date or an address is a name. Above another word, it may be either.
-    if may_be_list and not any(_is_value(cell) for _, cell in pairs):
+    if may_be_list and not _stands_out(rows[:2]):
         doubted += [name for name, _ in pairs if name]
+    if not _stands_out(rows):
+        doubted += _recurring(rows)
     if doubted:
         raise Refusal(
             header.line,
@@ -90,6 +102,22 @@ def _check_is_no_data(rows: list[Row], may_be_list: bool) -> None:
                 f"every row has {quoted(mark)}. If that separates columns, name it with "
                 f"--delimiter. If there is one column, pass --header-line {header.line}.",
             )
+
+
+def _stands_out(rows: list[Row]) -> bool:
+    """A word above numbers, dates or addresses is a name. Above other words, it may be an item."""
+    for at in range(len(rows[0].cells)):
+        cells = [text for row in rows[1:] if (text := "".join(row.cells[at : at + 1]).strip())]
+        if 2 * sum(map(_is_value, cells)) > len(cells):
+            return True
+    return False
+
+
+def _recurring(rows: list[Row]) -> list[str]:
+    """The first row's cells that come again in their columns, outside any repeat of that row."""
+    top, *below = ([cell.strip("\ufeff ") for cell in row.cells] for row in rows)
+    pairs = (pair for cells in below if cells != top for pair in zip(top, cells, strict=False))
+    return [name for name, cell in pairs if name and name == cell]
 
 
 def _is_value(text: str) -> bool:

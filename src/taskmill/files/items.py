@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import IO, cast
 
-from taskmill.files import columns, delimited, json_items, source, table, workbook
-from taskmill.files.bookmark import Bookmark
+from taskmill.files import columns, delimited, json_items, source, table
+from taskmill.files.bookmark import Bookmark, Row
 from taskmill.files.schema import Schema
-from taskmill.files.source import Items, Options, Refusal, Row, Say, Text
+from taskmill.files.source import Items, Options, Refusal, Say, Text
 
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
@@ -64,6 +64,9 @@ def _read(
 ) -> Items:
     match format_of(name, options):
         case "xlsx":
+            # Imported late: few files are workbooks, and their library is large.
+            from taskmill.files import workbook
+
             rows = workbook.rows(stream, options, schema, say)
             return table.read(rows, None, options, schema, say, Bookmark())
         case "csv":

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from taskmill.files import guards
-from taskmill.files.bookmark import Bookmark, Spelling
+from taskmill.files.bookmark import Bookmark, Row, Spelling
 from taskmill.files.columns import ABSENT, Column
 from taskmill.files.schema import Field, Schema
-from taskmill.files.source import Items, Options, Refusal, Row, Say
+from taskmill.files.source import Items, Options, Refusal, Say
 from taskmill.problems import quoted
 from taskmill.values import jsontext
 

@@ -13,7 +13,6 @@ import webencodings
 
 from taskmill import bounds
 from taskmill.files.bookmark import Bookmark, Paused, Place
-from taskmill.files.bookmark import Row as Row
 from taskmill.problems import Invalid
 
 LONGEST_ITEM = 6 * bounds.BODY_BYTES
@@ -52,6 +51,13 @@ class Options:
     decimal: str | None = None
     date_order: str | None = None
     verbatim: Collection[str] = ()
+
+
+class Stored(str):
+    """A cell that the workbook holds as a number or an error, so no decimal mark is in doubt."""
+
+    doubt = ""
+    """Why this may not be the text that the user sees in the cell."""
 
 
 class Refusal(Exception):
@@ -102,6 +108,7 @@ class Text:
             raise Paused
 
     def pieces(self) -> Iterator[str]:
+        """The decoded text, with the place of each piece noted so that a pause can name it."""
         place, fault = self.bookmark.place, None
         name = place.encoding if place else self._encoding or "utf-8"
         if place:
@@ -120,6 +127,7 @@ class Text:
             if place:
                 decoder.setstate((place.pending, int(place.flags)))
                 offset, line, skip = place.offset, place.line, place.skip
+            # What is skipped is a byte-order mark, or what an earlier turn read of this piece.
             given = -skip
             while not fault:
                 pending, flags = decoder.getstate()
@@ -132,11 +140,8 @@ class Text:
                 line += text.count("\n") + text.count("\r") - text.count("\r\n")
                 if not (data or fault):
                     return
-                given, offset, data = (
-                    given + len(text),
-                    offset + len(data),
-                    self._stream.read(PIECE),
-                )
+                given, offset = given + len(text), offset + len(data)
+                data = self._stream.read(PIECE)
         cause = "has a NUL, and so is" if fault and fault[0] == "\0" else "is"
         fix = ', or name its encoding with --encoding: Excel\'s "CSV" is usually cp1252'
         raise Refusal(

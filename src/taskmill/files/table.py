@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import chain, islice, product
 
 from taskmill.files import columns, guards, header, mended, totals
-from taskmill.files.bookmark import Bookmark, Spelling
+from taskmill.files.bookmark import Bookmark, Row, Spelling
 from taskmill.files.schema import Field, Schema, are_alike, mistaken
-from taskmill.files.source import SAMPLE_ROWS, Items, Options, Refusal, Row, Say
+from taskmill.files.source import SAMPLE_ROWS, Items, Options, Refusal, Say
 from taskmill.problems import quoted
 
 _RULE = re.compile(r"\s*(?::?-{2,}[-+]*:?\s*)+")
@@ -43,9 +43,7 @@ def read(
 
     at = 0
     if not (options.header_line or options.columns or is_export):
-        at = header.find(sample, options, schema, may_be_list=may_be_list)
-    if at:
-        say(f"The header is line {sample[at].line}. What is above it is left out.")
+        at = header.find(sample, options, schema, say, may_be_list=may_be_list)
     has_header = bool(sample) and (options.header_line or not options.columns)
     top, sample = (sample[at], sample[at + 1 :]) if has_header else (Row(0, []), sample)
     if has_header and sample and _RULE.fullmatch(" ".join(sample[0].cells)):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from taskmill.files import numbers
-from taskmill.files.bookmark import Sums
+from taskmill.files.bookmark import Row, Sums
 from taskmill.files.header import filled
-from taskmill.files.source import Options, Refusal, Row, Say
+from taskmill.files.source import Options, Refusal, Say
 
 _WORD = (
     r"(?:(?:sub|grand|sous)[- ]?|zwischen|gesamt|del)?"
@@ -22,6 +22,9 @@ _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d_]")
 _SIGNS = "$€£¥%" + numbers.GAPS
 LISTED_LINES = 10
+
+Amounts = dict[int, dict[int, int | None]]
+"""The columns that have mostly numbers, each with what makes its cells fit for `float`."""
 
 
 def check_first(rows: list[Row], options: Options) -> None:
@@ -46,34 +49,20 @@ def without(
     amounts = _amounts(sample)
     if sums.held is None:
         sums.whole, sums.part = dict.fromkeys(amounts, 0.0), dict.fromkeys(amounts, 0.0)
+    # Each row is judged one row late, because the last row is judged more strictly.
     for following in chain(rows, [None]):
         row, sums.held = sums.held, following
         if row is None:
             continue
-        line, cells = row
+        line, is_last = row.line, following is None
         is_judged = line != options.last_line
-        if is_judged and following is None and _is_note(row, sums.above):
+        if is_judged and is_last and _is_note(row, sums.above):
             fix = f"leave it out with --last-line {line - 1}. If it is an item, pass --last-line"
             raise Refusal(line, f"if this row is a note, {fix} {line}.")
-        values = {}
-        for at, plain in amounts.items():
-            try:
-                values[at] = float(cells[at].translate(plain))
-            except (ValueError, IndexError):
-                continue
-        if (
-            options.totals != "keep"
-            and is_judged
-            and (
-                (_HINT.search(" ".join(cells).lower()) and _is_labelled(cells))
-                or (
-                    (following is None or "" in cells)
-                    and _is_sum(row, values, sums, is_last=following is None)
-                )
-            )
-        ):
+        values = _values(row.cells, amounts)
+        if is_judged and options.totals != "keep" and _is_total(row, values, sums, is_last=is_last):
             if options.totals != "drop":
-                last = f" or --last-line {line - 1}" * (following is None)
+                last = f" or --last-line {line - 1}" * is_last
                 raise Refusal(
                     line,
                     f"if this row adds up others, leave such rows out with --totals drop{last}. "
@@ -93,8 +82,7 @@ def without(
         say(f"Left out as totals: line{'s' * (dropped > 1)} {', '.join(sums.dropped_lines)}{more}.")
 
 
-def _amounts(rows: list[Row]) -> dict[int, dict[int, int | None]]:
-    """The columns that have mostly numbers, each with what makes its cells fit for `float`."""
+def _amounts(rows: list[Row]) -> Amounts:
     found = {}
     for at in range(max((len(row.cells) for row in rows), default=0)):
         cells = [text for row in rows if (text := "".join(row.cells[at : at + 1]).strip(_SIGNS))]
@@ -103,6 +91,22 @@ def _amounts(rows: list[Row]) -> dict[int, dict[int, int | None]]:
             group = "." if {","} in ways else ","
             found[at] = {**str.maketrans(",", "."), **str.maketrans("", "", _SIGNS + group)}
     return found
+
+
+def _values(cells: list[str], amounts: Amounts) -> dict[int, float]:
+    values = {}
+    for at, plain in amounts.items():
+        try:
+            values[at] = float(cells[at].translate(plain))
+        except (ValueError, IndexError):
+            continue
+    return values
+
+
+def _is_total(row: Row, values: dict[int, float], sums: Sums, *, is_last: bool) -> bool:
+    if _HINT.search(" ".join(row.cells).lower()) and _is_labelled(row.cells):
+        return True
+    return (is_last or "" in row.cells) and _is_sum(row, values, sums, is_last=is_last)
 
 
 def _is_labelled(cells: list[str]) -> bool:

@@ -1,40 +1,47 @@
 """The rows of a workbook's sheet, with each cell as text in its plain spelling."""
 
+import functools
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import IO, Any
 
-from taskmill.files import guards, numbers
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from taskmill.files import extent, guards, numbers
+from taskmill.files.bookmark import Row
 from taskmill.files.schema import Schema
-from taskmill.files.source import SAMPLE_ROWS, Options, Refusal, Row, Say
+from taskmill.files.source import SAMPLE_ROWS, Options, Refusal, Say, Stored
 from taskmill.problems import quoted
 
 _PADDING = re.compile(rb'formatCode="(?:[^".,#0]*0){2,}[^".,#]*"')
 
 
-class Stored(str):
-    """A cell that the workbook holds as a number or an error, so no decimal mark is in doubt."""
-
-    doubt = ""
-    """Why this may not be the text that the user sees in the cell."""
-
-
 def rows(stream: IO[bytes], options: Options, schema: Schema, say: Say) -> Iterator[Row]:
     """Those that are not empty, from `--header-line` on. calamine holds a sheet in memory."""
-    # Imported late: few files are workbooks.
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    data = io.BytesIO(stream.read())
+    content = stream.read()
     try:
-        book = CalamineWorkbook.from_filelike(data)
-        padded_to = _padded_to(data)
-        for name in _chosen(book, options, schema, say):
-            for line, values in _values(book.get_sheet_by_name(name, load_merged_cells=True)):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        padded_to = _padded_to(io.BytesIO(content))
+
+        @functools.lru_cache(maxsize=1)
+        def load(name: str) -> CalamineSheet:
+            extent.check(io.BytesIO(content), name)
+            return book.get_sheet_by_name(name, load_merged_cells=True)
+
+        for name in _chosen(book, load, options, schema, say):
+            for line, values in _values(load(name)):
                 cells = [it if type(it) is str else _text(it, padded_to) for it in values]
                 is_wanted = (options.header_line or 1) <= line <= (options.last_line or line)
                 if is_wanted and any(map(str.strip, cells)):
@@ -43,9 +50,13 @@ def rows(stream: IO[bytes], options: Options, schema: Schema, say: Say) -> Itera
         raise Refusal(None, f"this workbook cannot be read: {error}. Save it as .xlsx.") from None
 
 
-def _chosen(book: Any, options: Options, schema: Schema, say: Say) -> list[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
+def _chosen(
+    book: CalamineWorkbook,
+    load: Callable[[str], CalamineSheet],
+    options: Options,
+    schema: Schema,
+    say: Say,
+) -> list[str]:
     if options.sheet is not None and options.sheet in book.sheet_names:
         return [options.sheet]
     names = [
@@ -64,9 +75,7 @@ def _chosen(book: Any, options: Options, schema: Schema, say: Say) -> list[str]:
 
     widths = {}
     for name in names if options.sheet is None else ():
-        if top := book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            nrows=SAMPLE_ROWS
-        ):
+        if top := load(name).to_python(nrows=SAMPLE_ROWS):
             widths[name] = max(map(width, top))
     if len(widths) == 1:
         return list(widths)
@@ -79,11 +88,9 @@ def _chosen(book: Any, options: Options, schema: Schema, say: Say) -> list[str]:
     raise Refusal(None, f"its sheets are {listed}. Say which has the items, with --sheet.")
 
 
-def _values(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+def _values(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
     """A cell that is merged over several rows belongs to each, though only the first holds it."""
-    from python_calamine import MergedCellsNotSupported
-
-    if not sheet.height:
+    if not sheet.height or sheet.start is None:
         return
     spans: dict[int, list[tuple[int, int]]] = {}
     with suppress(MergedCellsNotSupported):
@@ -91,7 +98,8 @@ def _values(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
             if 0 <= left - sheet.start[1] < sheet.width:
                 spans.setdefault(top, []).append((left - sheet.start[1], bottom))
     carried: list[tuple[int, int, Any]] = []
-    for at, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    cells: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for at, values in enumerate(cells):
         carried = [it for it in carried if at <= it[1]]
         for column, _, value in carried:
             values[column] = value

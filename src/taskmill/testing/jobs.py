@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from taskmill.client import Client, Invalid, Job, TaskRecord, trees
+from taskmill.client import Client, Job, TaskRecord, trees
 from taskmill.engine.builtins import types as builtins
 from taskmill.local import loader
 from taskmill.problems import nearest, quoted
@@ -54,26 +54,9 @@ def run_job(
     sandbox = Sandbox(given, allow_hosts, secrets or {}, aws_endpoint)
     for key, data in (events or {}).items():
         sandbox.client.send(key, data, namespace=job.get("namespace"))
-    _save(sandbox, workflows or {}, job)
+    stand_ins.save_all(sandbox, workflows or {}, job)
     submitted = sandbox.client.submit({name: it for name, it in job.items() if name != "webhook"})
     return _finish(sandbox, submitted, answers, {name for name, _ in written})
-
-
-def _save(sandbox: Sandbox, workflows: Mapping[str, Any], job: Mapping[str, Any]) -> None:
-    def attempt(name: str) -> str | None:
-        given = workflows[name]
-        document = dict(given) if "job" in given else {"job": given}
-        document["job"] = {field: it for field, it in document["job"].items() if field != "webhook"}
-        try:
-            stand_ins.save(
-                sandbox, name, document, job.get("namespace"), [job, *workflows.values()]
-            )
-        except Invalid as refusal:
-            return f"workflows.{name}: {refusal}"
-        return None
-
-    if refusals := stand_ins.in_any_order(workflows, attempt):
-        raise Invalid("\n".join(refusals.values()), 422)
 
 
 def retry_job(
@@ -149,7 +132,8 @@ def _check_names(answers: Mapping[str, Any], names: set[str], client: Client, jo
     if answers.keys() - names:
         for trail in trees.walk(client, client.tasks(job)):
             names |= {task.step + suffix for task in trail for suffix in ("", UNDO)}
-    for name in answers.keys() - names:
+    if unknown := answers.keys() - names:
+        name = min(unknown)
         raise ValueError(f"resolve: the job has no step {quoted(name)}.{nearest(name, names)}")
 
 

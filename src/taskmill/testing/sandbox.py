@@ -4,6 +4,7 @@ import base64
 import functools
 import heapq
 import json
+import math
 import random
 import threading
 import weakref
@@ -56,6 +57,7 @@ def _built_in(type: str) -> Handler | None:
 def _roles(endpoint: str | None) -> Roles:
     if endpoint is None:
         return NoRoles()
+    # Imported late: boto3 takes longer to load than most tests take to run.
     from taskmill.aws.roles import LocalRoles
 
     return LocalRoles(endpoint)
@@ -75,6 +77,7 @@ class Sandbox:
         self._events = ports.Events(settings, self._entry_point)
         self._registry = ports.Registry(lambda type: handlers.get(type) or _built_in(type))
         self._types = [*handlers, *BUILT_IN]
+        self._ticked = 0
         rows = SqliteRows(":memory:")
         self.stack = Stack(
             rows=rows,
@@ -113,24 +116,28 @@ class Sandbox:
 
     def run(self, job_id: str) -> Iterator[Envelope]:
         """Run until the job has ended. Yields each envelope after its handler has run."""
-        clock, settings = self._events, self.stack.settings
-        ticked = 0
+        clock, self._ticked = self._events, 0
         while True:
             if not clock.pending or clock.pending[0][0] > clock.time:
                 if jobs.named(self.stack, job_id).status.final:
                     return
-                tick_at = max(self._next_due(), ticked + settings.tick, clock.time)
-                if not clock.pending or clock.pending[0][0] > tick_at:
-                    # Only the ticks that have something to find, or a week would take ten thousand.
-                    ticked = clock.time = tick_at
-                    clock.invoke(settings.monitor_function, TICK)
-                    clock.invoke(settings.scheduler_function, TICK)
+                self._tick_if_first()
             at, number, name, data = heapq.heappop(clock.pending)
             clock.time = max(clock.time, at) + EVENT_MICROS
             with _serving(self.stack):
                 self._deliver(name, data, f"request-{number}")
             if name in self._registry.functions:
                 yield msgspec.json.decode(data, type=Envelope)
+
+    def _tick_if_first(self) -> None:
+        """Only a tick that has something to find is made, or a week would take ten thousand."""
+        clock, settings = self._events, self.stack.settings
+        earliest = max(self._ticked + settings.tick, clock.time)
+        next_event = clock.pending[0][0] if clock.pending else math.inf
+        if next_event > earliest and next_event > (at := max(self._next_due(), earliest)):
+            self._ticked = clock.time = at
+            clock.invoke(settings.monitor_function, TICK)
+            clock.invoke(settings.scheduler_function, TICK)
 
     def _next_due(self) -> int:
         shards = keys.READY + keys.RUNNING
@@ -165,7 +172,7 @@ class _Direct(Transport):
     def send(
         self, method: str, url: str, headers: dict[str, str], body: bytes | IO[bytes] | None
     ) -> Reply:
-        data = body or b"" if isinstance(body, bytes | None) else body.read()
+        data = (body or b"") if isinstance(body, bytes | None) else body.read()
         if (blob := url.removeprefix(ports.BUCKET_URL)) != url:
             if method == "PUT":
                 self._stack.blobs.put(blob, data)

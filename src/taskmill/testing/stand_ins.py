@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from taskmill import bounds
+from taskmill.client import Invalid
 from taskmill.model.workflows import Superseded
 from taskmill.store import records, workflows
 from taskmill.testing.sandbox import Sandbox
@@ -30,6 +31,23 @@ def save(
         older = Superseded(namespace=row.namespace, version=replace(version, number=number))
         records.create(sandbox.stack, older)
     records.write(sandbox.stack, replace(row, latest=replace(version, number=max(numbers))))
+
+
+def save_all(sandbox: Sandbox, workflows: Mapping[str, Any], job: Mapping[str, Any]) -> None:
+    """The workflows that a test gives with its job, without their webhooks. Raises `Invalid`."""
+
+    def attempt(name: str) -> str | None:
+        given = workflows[name]
+        document = dict(given) if "job" in given else {"job": given}
+        document["job"] = {field: it for field, it in document["job"].items() if field != "webhook"}
+        try:
+            save(sandbox, name, document, job.get("namespace"), [job, *workflows.values()])
+        except Invalid as refusal:
+            return f"workflows.{name}: {refusal}"
+        return None
+
+    if refusals := in_any_order(workflows, attempt):
+        raise Invalid("\n".join(refusals.values()), 422)
 
 
 def in_any_order(names: Collection[str], attempt: Callable[[str], T | None]) -> dict[str, T]:

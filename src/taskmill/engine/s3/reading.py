@@ -70,15 +70,20 @@ def take_turn(agenda: Agenda, batch: GroupRun, began: Reading, work: Work) -> No
 def _read(
     stack: Stack, batch: GroupRun, began: Reading, *, only_copies: bool
 ) -> tuple[Progress, bool]:
-    """Also says whether that was all. With `only_copies`, expressions make the inputs later."""
+    """One turn's progress, and whether it reached the source's end.
+
+    With `only_copies` the items are not checked, since expressions make the inputs from them later.
+    """
     asked, item_at = batch.batch.source, batch.batch.item_at
     assert isinstance(asked, InS3)
     sources = Sources(stack, batch.job_ref, has_room=True)
     progress = _progress(stack, batch, asked, began, sources)
     source, shared = progress.source, sources.load(batch.job_ref, batch.input)
-    type = Type(name=batch.step.type, input_schema=progress.schema)
-    check = ItemCheck(type, shared, batch.step.key_from, item_at)
-    check = ItemCheck(None, b"null", None) if only_copies else check
+    if only_copies:
+        check = ItemCheck(None, b"null", None)
+    else:
+        type = Type(name=batch.step.type, input_schema=progress.schema)
+        check = ItemCheck(type, shared, batch.step.key_from, item_at)
     turn = Turn(
         places.bucket(stack, batch, source.url),
         payloads.folder(stack, batch.job_ref),

@@ -15,12 +15,9 @@ from taskmill.stack import Moment
 def _is_at(batch: GroupRun, began: Reading) -> bool:
     """Two schedulers may take the same turn. Only the first to end it counts."""
     is_read = batch.size is not None or batch.batch.as_read is not None
-    return not (batch.ended or is_read) and _reading(batch) == began
-
-
-def _reading(batch: GroupRun) -> Reading:
-    """The first turn may begin before this state is stored."""
-    return batch.state if isinstance(batch.state, Reading) else Reading()
+    # The first turn may begin before the batch's row says that it is reading.
+    state = batch.state if isinstance(batch.state, Reading) else Reading()
+    return not (batch.ended or is_read) and state == began
 
 
 def read_on(batch: GroupRun, began: Reading, progress: Payload, at: Moment) -> GroupRun | None:
@@ -59,9 +56,8 @@ def written(batch: GroupRun, result: str, at: Moment) -> GroupRun | None:
 def only_writes(old: GroupRun) -> bool:
     """Whether its items had done all that was asked, so that its retry only writes again."""
     failed = old.counts.failed if old.counts else 0
-    return bool(
-        old.error and old.error.code == "write_failed"
-    ) and failed <= old.batch.tolerated_of(old.size or 0)
+    is_unwritten = old.error is not None and old.error.code == "write_failed"
+    return is_unwritten and failed <= old.batch.tolerated_of(old.size or 0)
 
 
 def retried(batch: AnyRun, old: GroupRun) -> AnyRun:

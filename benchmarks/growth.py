@@ -78,7 +78,7 @@ def measure(shape: Callable[[Client, int], Callable[[], object]], size: int) -> 
         work()
         seconds = time.perf_counter() - started
         (nursery,) = server.children()
-        peak = max(map(_peak_megabytes, nursery.children()))
+        peak = max(map(peak_megabytes, nursery.children()))
         return Figures(seconds, cpu_seconds(server) - cpu_before, peak)
 
 
@@ -91,7 +91,7 @@ def cpu_seconds(server: psutil.Process) -> float:
     return total
 
 
-def _peak_megabytes(worker: psutil.Process) -> float:
+def peak_megabytes(worker: psutil.Process) -> float:
     with suppress(OSError):
         if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.pid}/status").read_text()):
             return int(peak[1]) / 1024

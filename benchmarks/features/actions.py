@@ -1,5 +1,6 @@
 """What takes more than one job, or a file. Each yields its timed parts, and prepares in between."""
 
+import json
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 
 from benchmarks.embedded import KEY
 from benchmarks.features.jobs import ECHO, objects, orders
-from taskmill import Client, cli
+from taskmill import Client, Graph, cli
 from tests.support.dev import wait_until
 
 Ways = Iterator[tuple[str, Callable[[], object]]]
@@ -75,6 +76,46 @@ def backfill(client: Client, size: int, _: Path) -> Ways:
     yield "run", lambda: client.run_schedule(name, start=start, until=until)[-1].wait()
 
 
+def firing(client: Client, size: int, _: Path) -> Ways:
+    names = [uuid.uuid4().hex for _ in range(size)]
+    yield "set", lambda: [client.set_schedule(it, "0 0 29 2 *", ECHO) for it in names]
+    yield "list", lambda: command(client, "schedules", "list")
+    yield "run", lambda: [client.run_schedule(it)[0].wait() for it in names]
+    yield "delete", lambda: [client.delete_schedule(it) for it in names]
+
+
+def saving(client: Client, size: int, _: Path) -> Ways:
+    name = uuid.uuid4().hex
+    yield "versions", lambda: [client.set_workflow(name, ECHO | {"input": n}) for n in range(size)]
+    steps = {f"s{n}": {"workflow": f"{name}@{n + 1}"} for n in range(size)}
+    yield "run", lambda: client.run({"steps": steps})
+
+
+def answering(client: Client, size: int, _: Path) -> Ways:
+    job = client.submit("approval", items=orders(size), batch_concurrency=size)
+    wait_until(lambda: all(it.waiting_for == "callback" for it in client.tasks(job)))
+    yield "resolve", lambda: ([client.resolve(it, 1) for it in client.tasks(job)], job.wait())
+
+
+def listing(client: Client, size: int, _: Path) -> Ways:
+    labels = {"set": uuid.uuid4().hex}
+    yield "submit", lambda: [client.run(ECHO, labels=labels) for _ in range(size)]
+    yield "jobs", lambda: list(client.jobs(labels=labels, limit=size))
+    yield "command", lambda: command(client, "jobs", "--limit", str(size))
+
+
+def building(client: Client, size: int, _: Path) -> Ways:
+    def build() -> Graph:
+        graph = Graph(int)
+        last = graph.input
+        for _ in range(size):
+            last = graph.step("echo", last + 1).result
+        return graph
+
+    yield "build", lambda: build().job(1)
+    yield "check", lambda: client.dry_run(build().job(1))
+
+
 def files(client: Client, size: int, folder: Path) -> Ways:
     table, book = folder / "items.csv", folder / "results.xlsx"
     table.write_bytes(objects(size)[f"{size}.csv"])
@@ -86,6 +127,10 @@ def files(client: Client, size: int, folder: Path) -> Ways:
     yield "csv", lambda: command(client, "results", job.id, "--csv")
     yield "xlsx", lambda: command(client, "results", job.id, "--xlsx", str(book))
     yield "tasks", lambda: command(client, "tasks", job.id)
+    words = ("submit", str(document), "--dry-run", "--items")
+    yield "read xlsx", lambda: command(client, *words, str(book))
+    (lines := folder / "items.jsonl").write_text("\n".join(map(json.dumps, orders(size))))
+    yield "read jsonl", lambda: command(client, *words, str(lines))
 
 
 ACTIONS = {
@@ -95,5 +140,10 @@ ACTIONS = {
     "stopping": Action(stopping, 30),
     "failing": Action(failing, 30),
     "backfill": Action(backfill, 9),
-    "files": Action(files, 2000),
+    "schedules": Action(firing, 9),
+    "versions of a workflow": Action(saving, 9),
+    "callbacks": Action(answering, 15),
+    "jobs": Action(listing, 15),
+    "builder": Action(building, 90),
+    "files": Action(files, 1000),
 }

@@ -255,7 +255,6 @@ def test_a_list_does_not_lose_its_first_item(submit, lines):
         ("a.csv", "shop,2027-01-01\nOslo,5", "--header-line 1"),
         ("a.csv", "id|name\n1|Ada", None),
         ("a.txt", "url\nhttps://example.com", None),
-        ("a.csv", "name\nada", None),
         ("a.csv", "address1,Q1,No.,km/h\n12 High Street,5,1.5,30", None),
     ],
 )
@@ -264,6 +263,12 @@ def test_a_doubtful_header_is_refused_until_its_line_is_named(submit, name, text
         assert flag in submit(text, name=name, code=1).stderr
     found = submit(text, None, *["--header-line", "1"] * bool(flag), name=name)
     assert (len(found.items), found.stderr) == (1, "")
+
+
+def test_a_header_above_other_words_is_named_unless_its_line_is_given(submit):
+    found = submit("name\nada", name="a.csv")
+    assert (len(found.items), 'the columns are "name"' in found.stderr) == (1, True)
+    assert submit("name\nada", None, "--header-line", "1", name="a.csv").stderr == ""
 
 
 def test_a_decimal_is_exported_as_a_number(taskmill, stub):

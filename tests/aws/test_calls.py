@@ -77,16 +77,33 @@ def test_a_step_that_outlasts_its_call_runs_once_and_is_heard(account, seconds):
     assert set(runs(starts).values()) == {1}
 
 
-def test_after_hanging_up_a_scheduler_sends_events(account):
+def test_one_hang_up_does_not_end_a_schedulers_calls(account):
     _, starts, calls = run(account, lambda task: account.sleep(3))
-    assert max(calls) < dict(starts)[ODD]
+    assert max(calls) > dict(starts)[ODD]
 
 
-@pytest.mark.parametrize("fault", [Refusal(429, "TooManyRequestsException"), TIMEOUT, LOST_REPLY])
-def test_a_call_that_is_refused_or_lost_is_sent_as_an_event_and_spends_nothing(account, fault):
+def test_a_type_whose_calls_are_always_late_is_seldom_called(account):
+    hang_ups = []
+
+    def fault(request):
+        hang_ups.extend([account.now()] * is_call(request))
+        return LOST_REPLY if is_call(request) else None
+
+    account.fault = fault
+    assert ended(account, account.submit(chain(200)))["status"] == "SUCCESS"
+    assert 1 <= len(hang_ups) <= 5 * len(account.role("scheduler").warm)
+
+
+@pytest.mark.parametrize(
+    ("fault", "most_calls"),
+    [(Refusal(429, "TooManyRequestsException"), 1), (TIMEOUT, 3), (LOST_REPLY, 3)],
+)
+def test_a_call_that_is_refused_or_lost_is_sent_as_an_event_and_spends_nothing(
+    account, fault, most_calls
+):
     job_id, starts, calls = run(account, fault=lambda it: fault if is_call(it) else None)
     assert set(runs(starts).values()) == {1}
-    assert 1 <= len(calls) <= len(account.role("scheduler").warm)
+    assert 1 <= len(calls) <= most_calls * len(account.role("scheduler").warm)
     assert {it["attempt"] for it in tasks(account, job_id)} == {1}
 
 

@@ -1,6 +1,6 @@
 """Faults to plant in synchronous calls, and in what spares a wide batch its reads."""
 
-from tests.simulator.call_workload import CancelledPools, QuickTasks
+from tests.simulator.call_workload import CancelledCalls, CancelledPools, QuickTasks
 from tests.simulator.plants import Plant
 
 QUICK = {"workload": QuickTasks}
@@ -8,6 +8,9 @@ QUICK = {"workload": QuickTasks}
 CALL_PLANTS = {
     "a scheduler does not look at the task that it has called": Plant(
         "call", "agenda.add(_as_replied(task, reply) or records.reload(stack, task))", "pass", QUICK
+    ),
+    "a handler's reply is believed over a cancel": Plant(
+        "_as_replied", "written.body != row.body or ", "", {"workload": CancelledCalls}
     ),
     "a handler counts on being heard however late it is": Plant(
         "Attempt.report",

@@ -36,3 +36,14 @@ class CancelledPools(QuickTasks):
 
     def _accepted(self, job_id):
         self._world.at(self._rng.uniform(0.3, 1.5), lambda: clients.cancel(self._world, job_id))
+
+
+class CancelledCalls(CancelledPools):
+    """A cancel comes during a call of a task that has an undo, so its row still takes reports."""
+
+    def _job(self):
+        self._trouble, self._seconds, steps = 0, 0.04, {}
+        for number in range(16):
+            step = {"type": "free", "input": self._input(), "undo": {"type": "free"}}
+            steps[f"s{number}"] = step | {"after": list(steps)[-1:]}
+        return {"steps": steps}

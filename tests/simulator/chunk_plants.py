@@ -68,7 +68,7 @@ CHUNK_PLANTS = {
         "sweep", "and has_news:", "and has_news and not has_undo:", STOPS
     ),
     "a chunk goes on after a cancel": Plant(
-        "Attempt._knows_flags",
+        "Attempt._recent_flags",
         "0 <= self.stack.clock.now() - read_at < TRUSTED",
         "self.envelope.items is not None or 0 <= self.stack.clock.now() - read_at < TRUSTED",
         one_chunk(*[item(seconds=1)] * 8, cancel_after=3),

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from taskmill import folders, protocol
-from taskmill.ports import Denied, IndexKey, NoSuchFunction, Row, Unavailable, Unreachable
+from taskmill.ports import Denied, IndexKey, Key, NoSuchFunction, Row, Unavailable, Unreachable
 from taskmill.protocol import Answer, Envelope, Halt, Parent, Question, Report, Wait
 from taskmill.sdk.errors import Cancelled, PermanentError
 from taskmill.stack import SECOND, Stack
@@ -163,7 +163,7 @@ class Attempt:
             halt = self._flags()
             if halt == "stopped" or (halt and self.envelope.call == "attempt"):
                 # Forgotten, or this process would turn away the tasks of a resume that comes soon.
-                del self.stack.cache["flags"]
+                self.stack.cache["flags"] = {}
                 return "declined"
             # A reply that was slow to come is already too old.
             if self._knows_flags():
@@ -171,23 +171,27 @@ class Attempt:
         raise Unavailable("The table answers too slowly to tell whether the job was cancelled.")
 
     def _flags(self) -> Halt | None:
-        if not self._knows_flags():
-            flags, now = self.envelope.flags, self.stack.clock.now()
-            rows = self.stack.each(lambda it: self.stack.rows.get(it.row), flags)
-            words = [((row and row.flag) or "").split() for row in rows]
-            halt: Halt | None = None
-            if any(flag.stop in said for flag, said in zip(flags, words, strict=True)):
-                halt = "stopped"
-            elif any(protocol.PAUSE in said or not said for said in words):
-                halt = "declined"
-            self.stack.cache["flags"] = (flags, now, halt)
-        known: Halt | None = self.stack.cache["flags"][2]
-        return known
+        flags, now, known = self.envelope.flags, self.stack.clock.now(), self._recent_flags()
+        if missing := [it.row for it in flags if it.row not in known]:
+            rows = self.stack.each(self.stack.rows.get, missing)
+            for key, row in zip(missing, rows, strict=True):
+                known[key] = (now, ((row and row.flag) or "").split())
+            self.stack.cache["flags"] = known
+        words = [known[it.row][1] for it in flags]
+        if any(flag.stop in said for flag, said in zip(flags, words, strict=True)):
+            return "stopped"
+        return "declined" if any(protocol.PAUSE in said or not said for said in words) else None
+
+    def _recent_flags(self) -> dict[Key, tuple[int, list[str]]]:
+        """By job's row, since the tasks of many children share the flag of the job at their top."""
+        return {
+            key: (read_at, words)
+            for key, (read_at, words) in self.stack.cache.get("flags", {}).items()
+            if 0 <= self.stack.clock.now() - read_at < TRUSTED
+        }
 
     def _knows_flags(self) -> bool:
-        flags, read_at, _ = self.stack.cache.get("flags", (None, 0, None))
-        is_fresh = not flags or 0 <= self.stack.clock.now() - read_at < TRUSTED
-        return bool(flags == self.envelope.flags and is_fresh)
+        return self._recent_flags().keys() >= {it.row for it in self.envelope.flags}
 
     @cached_property
     def parents(self) -> dict[str, Parent]:

@@ -23,7 +23,7 @@ from taskmill.values.jsontext import LONGEST_PARSED
 FEW_LANES = 32
 """A batch with more is wide."""
 
-STOP_TRUSTED = SECOND // 2
+STOP_TRUSTED = SECOND
 
 
 def read_group(stack: Stack, id: TaskId) -> GroupRun | None:

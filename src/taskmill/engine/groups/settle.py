@@ -36,15 +36,18 @@ def settle(group: Group[Any], member: AnyRun, work: Work, free_slots: Callable[[
 
 
 def _counted_together(member: AnyRun) -> int:
-    """In a wide batch, one lane's items lie in different sets of the tally, so no write is saved.
-
-    And each that is not counted looks to other lanes as if it might be waiting for one.
-    """
-    place = member.place if isinstance(member, TaskRun) else None
-    return 1 if isinstance(place, Item) and place.lanes > COUNTED_TOGETHER else COUNTED_TOGETHER
+    """How many are worth waiting for, as one write to their group's tally can count them all."""
+    match member.place if isinstance(member, TaskRun) else None:
+        case None:
+            return COUNTED_TOGETHER
+        case Item(lanes=lanes) if lanes <= COUNTED_TOGETHER:
+            return COUNTED_TOGETHER
+    # A sequence has no tally. In a wide batch, one lane's items lie in different sets of it, and
+    # each that is not counted would look to other lanes as if it might be waiting for one.
+    return 1
 
 
 def count(group: Group[Any], members: Sequence[AnyRun]) -> None:
     group.count_members(members)
-    for member in members:
-        records.change(group.stack, member, partial(tasks.settled, passed_on=member))
+    stack = group.stack
+    stack.each(lambda it: records.change(stack, it, partial(tasks.settled, passed_on=it)), members)

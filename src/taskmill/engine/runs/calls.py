@@ -5,6 +5,8 @@ that has little else to do invokes such a handler synchronously, and its reply i
 handler still begins and reports on its row as ever, so whatever befalls a call loses only time.
 """
 
+from typing import NamedTuple
+
 import msgspec
 
 from taskmill.engine.runs import crashes
@@ -26,7 +28,16 @@ REPLY_SHARE = 0.8
 """Of that time: how long the handler may count on being heard. The rest is for its reply's way."""
 
 WARY = 60 * SECOND
-"""After a call that went wrong, a scheduler sends the type only events for this long."""
+"""After a call that was refused or failed, a scheduler sends the type only events this long."""
+
+FIRST_WARY = SECOND // 4
+"""The same after one hang-up, which a cold start is enough to cause. Each further one in a row
+makes it four times as long, up to `WARY`."""
+
+
+class Wariness(NamedTuple):
+    since: int = 0
+    length: int = 0
 
 
 def note_speed(stack: Stack, run: AnyRun) -> None:
@@ -40,8 +51,12 @@ def note_speed(stack: Stack, run: AnyRun) -> None:
         )
 
 
-def _be_wary(stack: Stack, task: TaskRun) -> None:
-    cache.remember(stack, (task.step.type, "calls from"), stack.clock.now() + WARY)
+def _wariness(stack: Stack, task: TaskRun) -> Wariness:
+    return cache.recall(stack, (task.step.type, Wariness)) or Wariness()
+
+
+def _be_wary(stack: Stack, task: TaskRun, length: int) -> None:
+    cache.remember(stack, (task.step.type, Wariness), Wariness(stack.clock.now(), length))
 
 
 def is_worthwhile(stack: Stack, task: TaskRun, type: Type) -> bool:
@@ -49,10 +64,12 @@ def is_worthwhile(stack: Stack, task: TaskRun, type: Type) -> bool:
     could not be repeated is never called.
     """
     assert task.claim is not None
-    since, terms = cache.recall(stack, (type.name, "calls from")) or 0, task.claim.terms
+    terms, wary = task.claim.terms, _wariness(stack, task)
     is_repeatable = terms.on_zombie == "retry" and task.failures + 1 < terms.max_attempts
-    is_quick = bool(cache.recall(stack, (type.name, "is quick"))) and since <= stack.clock.now()
-    return is_quick and is_repeatable and type.takes_calls and task.chunk is None
+    if not (is_repeatable and type.takes_calls) or task.chunk is not None:
+        return False
+    is_wary = stack.clock.now() < wary.since + wary.length
+    return bool(cache.recall(stack, (type.name, "is quick"))) and not is_wary
 
 
 def reply_by(stack: Stack) -> int:
@@ -66,7 +83,7 @@ def call(agenda: Agenda, task: TaskRun, type: Type, event: bytes) -> bool:
     try:
         reply = stack.invoker.call_briefly(type.function, event, stack.settings.call_seconds)
     except HungUp:
-        _be_wary(stack, task)
+        _be_wary(stack, task, min(max(4 * _wariness(stack, task).length, FIRST_WARY), WARY))
         # The handler's clock may be behind ours, and it would then wrongly count on being heard.
         wake.later(stack, task, stack.clock.now() + SECOND)
         current = records.reload(stack, task)
@@ -74,12 +91,14 @@ def call(agenda: Agenda, task: TaskRun, type: Type, event: bytes) -> bool:
         return current is None or not isinstance(current.state, Sent)
     except (Unavailable, Denied, NoSuchFunction):
         # Lambda queues an event that it has no room for, but refuses such a call.
-        _be_wary(stack, task)
+        _be_wary(stack, task, WARY)
         return False
     if isinstance(reply, bytes):
+        if _wariness(stack, task).length:
+            _be_wary(stack, task, 0)
         agenda.add(_as_replied(task, reply) or records.reload(stack, task))
     else:
-        _be_wary(stack, task)
+        _be_wary(stack, task, WARY)
         crash = crashes.Crash.of(reply.payload)
         crashed = Crashed(
             keys.of(task), task.claim.token, reply.request_id, crash.type, crash.message

@@ -77,12 +77,14 @@ class Agenda:
         if tasks:
             self.small.append(Work(tasks[0], companions=tuple(tasks[1:])))
 
+    def take_calls(self) -> list[Call]:
+        calls, self.calls = self.calls, []
+        return calls
+
     def send_calls(self) -> None:
         """Much work has come up, and no claim should wait for the end of that."""
         self.may_call = False
-        calls, self.calls = self.calls, []
-        for call in calls:
-            call.send(False)
+        self.stack.each(lambda call: call.send(False), self.take_calls())
 
     @property
     def has_errands(self) -> bool:

@@ -43,16 +43,18 @@ class Runner:
                 self._agenda.add(record, part)
 
     def run_round(self) -> None:
-        agenda, small = self._agenda, self._agenda.small
-        calls, agenda.calls = agenda.calls, []
-        is_idle = len(small) + len(calls) <= MOST_CALLS and not (agenda.large or agenda.is_tick)
-        agenda.may_call = is_idle and self._stack.clock.now() < agenda.follows_until
+        """Without time, it only does what no other scheduler would take over."""
+        agenda, calls = self._agenda, self._agenda.take_calls()
+        count = len(agenda.small) if agenda.has_time else 0
+        is_busy = count + len(calls) > MOST_CALLS or bool(agenda.large) or agenda.is_tick
+        waits = agenda.has_time and not is_busy
+        agenda.may_call = waits and self._stack.clock.now() < agenda.follows_until
         # The calls go first, and all else is done while they are waited for.
         errands: list[Callable[[], None]] = [
-            partial(self._guarded, it.task, partial(it.send, is_idle)) for it in calls
+            partial(self._guarded, it.task, partial(it.send, waits)) for it in calls
         ]
-        errands += self._counts(is_last=not (small or calls), is_waiting=bool(calls))
-        errands += [partial(self._try, small.popleft()) for _ in range(min(AT_ONCE, len(small)))]
+        errands += self._counts(is_last=not (count or calls), is_waiting=bool(calls))
+        errands += [partial(self._try, agenda.small.popleft()) for _ in range(min(AT_ONCE, count))]
         self._stack.each(lambda errand: errand(), errands)
         agenda.may_call = False
 
@@ -82,9 +84,7 @@ class Runner:
         """
         agenda = self._agenda
         while agenda.has_errands or (agenda.has_time and (agenda.small or agenda.large)):
-            if not agenda.has_time:
-                self._end_errands()
-            elif agenda.small or agenda.has_errands:
+            if agenda.small or agenda.has_errands:
                 self.run_round()
             else:
                 least_tried = min(agenda.large, key=lambda work: work.record.tries)
@@ -96,12 +96,6 @@ class Runner:
         agenda.large.clear()
         wake.now(self._stack, [look for look in left if look.part is None])
         self._stack.each(lambda it: wake.now(self._stack, [it]), [it for it in left if it.part])
-
-    def _end_errands(self) -> None:
-        calls, self._agenda.calls = self._agenda.calls, []
-        errands = self._counts(is_last=True, is_waiting=False)
-        errands += [partial(self._guarded, it.task, partial(it.send, False)) for it in calls]
-        self._stack.each(lambda errand: errand(), errands)
 
     def _try(self, work: Work) -> None:
         if not self._agenda.has_time:

@@ -21,6 +21,7 @@ from tests.support.meter_flows import beyond_own_tasks, children, conditional_ch
 from tests.support.meter_jobs import (
     batch,
     bill,
+    bill_in_turn,
     chain,
     graph,
     idle_month,
@@ -63,7 +64,7 @@ def workloads(scale):
     for seconds in (2, 120):
         job = partial(slow_batch, items=2000 // scale, seconds=seconds)
         yield f"Batch, {seconds} s a task", job, None
-    yield "Job of one task", one_task(), None
+    yield "Job of one task, on a stack that was idle", one_task(), None
     yield "Batch, 10 KB", partial(uploaded, items=2000 // scale, size=10_000), None
     yield "Batch, 1 MB", partial(uploaded, items=200 // scale, size=1_000_000), None
     yield limited("Batch, max_concurrency 5", 2000, max_concurrency=5)
@@ -152,6 +153,7 @@ def main():
     bills = {
         name: bill(job, settings=settings, ticks=True) for name, job, settings in workloads(scale)
     }
+    bills["Job of one task, one each second"] = bill_in_turn(one_task())
     counted = ("write_units", "read_units", "invocations")
     show(
         "Units for a task, and dollars for a million (modelled)",

@@ -11,13 +11,13 @@ from taskmill.api.web import Reply, Request, reply
 from taskmill.documents.jobs import JobDocument, JobOptionsDocument
 from taskmill.engine.debounce import bursts
 from taskmill.engine.debounce import rules as debounce
-from taskmill.engine.groups.jobs import obstacle, split
+from taskmill.engine.groups.jobs import obstacle
 from taskmill.engine.locks import line
 from taskmill.engine.plans import plan, submit, uploads
 from taskmill.engine.work import wake
 from taskmill.model import namespaces
-from taskmill.model.jobs import ID_LENGTH, JobRow
-from taskmill.model.states import Parked
+from taskmill.model.jobs import ID_LENGTH, JobRow, Planned
+from taskmill.model.states import Opening, Parked
 from taskmill.ports import Submitter
 from taskmill.problems import Invalid
 from taskmill.stack import Stack, spell
@@ -47,6 +47,9 @@ def post(request: Request, dry_run: bool, key: str | None) -> Reply:
 
 
 def answer(request: Request, job: JobRow, is_new: bool, **more: Any) -> Reply:
+    if is_new and isinstance(job.phase, Opening):
+        # Shown as it was a moment ago, since a job that is not split has no progress to read.
+        job = replace(job, phase=Planned())
     view = views.of_job(request.stack, job, request.base_url) | more
     return reply(view, 201 if is_new else 200, {"Location": f"/v1/jobs/{job.id}"})
 
@@ -101,8 +104,6 @@ def accept(stack: Stack, draft: submit.Draft) -> tuple[JobRow, bool]:
     job, is_new = submit.commit(stack, draft)
     if is_new:
         job = _take_place(stack, job)
-        if job.outline.steps <= submit.STEPS_PER_PART:
-            _split(stack, job, draft)
         wake.about(stack, job)
     return job, is_new
 
@@ -121,12 +122,3 @@ def _take_place(stack: Stack, job: JobRow) -> JobRow:
     except Exception as error:
         stack.observer.error("A scheduler will give the job its place", error, job_id=job.id)
     return job
-
-
-def _split(stack: Stack, job: JobRow, draft: submit.Draft) -> None:
-    """Before the reply, so that the caller can read the steps at once. A scheduler could too."""
-    try:
-        submit.insert_rows(stack, draft.steps, job.retry.of)
-        records.change(stack, job, lambda it: split(it, stack.moment()))
-    except Exception as error:
-        stack.observer.error("A scheduler will split the job", error, job_id=job.id)

@@ -14,6 +14,7 @@ from tests.support.aws_account import Account, Timing, declared
 from tests.support.meter_jobs import (
     batch,
     bill,
+    bill_in_turn,
     bill_together,
     chain,
     idle_month,
@@ -46,11 +47,11 @@ def billed(shape, size):
     [
         (ten_lanes, 1000, 6.5, 5.50),
         (slow_items, 3000, 7.2, 6.10),
-        # These miss the aim of 5.50: with a hundred lanes, each item is a write to the tally.
-        (batch, 3000, 7.3, 6.00),
-        pytest.param(batch, 10_000, 7.2, 5.85, marks=pytest.mark.slow),
-        (batch, 1000, 7.5, 6.50),
-        (chain, 500, 7.2, 5.85),
+        pytest.param(batch, 10_000, 7.2, 5.50, marks=pytest.mark.slow),
+        # With few items for each lane, the search of a lane that has run out weighs more.
+        (batch, 3000, 7.3, 5.80),
+        (batch, 1000, 7.5, 6.30),
+        (chain, 500, 7.2, 5.75),
     ],
 )
 def test_a_task_keeps_to_its_budget(shape, size, write_units, dollars):
@@ -93,9 +94,11 @@ def test_a_cancel_writes_no_row_for_an_item_that_has_not_started():
 
 
 def test_a_whole_job_of_one_task_keeps_to_its_budget():
-    usage = bill(one_task()).usage
-    assert usage["write_units"] <= 14
-    assert usage["invocations"] <= 2.1 + 1
+    found = bill_in_turn(one_task(), 50)
+    assert found.per_task["write_units"] <= 13
+    assert found.per_million <= 12.50
+    # The first of all finds no open connection, and no scheduler that knows its type to be quick.
+    assert bill(one_task()).per_million <= 13.20
 
 
 @pytest.mark.parametrize(("shape", "size"), [(ten_lanes, 300), (chain, 50)])

@@ -26,9 +26,9 @@ def used(overlap):
         return account.usage["write_units"], account.usage.dollars()
 
 
-def test_a_firing_that_may_not_overlap_writes_no_more_than_one_that_may():
+def test_a_firing_that_may_not_overlap_takes_one_more_write_than_one_that_may():
     (idle_units, idle), (allow_units, _), (skip_units, skip) = map(used, (None, "allow", "skip"))
-    assert skip_units == allow_units == idle_units + 5 * 21
+    assert (allow_units - idle_units, skip_units - idle_units) == (5 * 20, 5 * 21)
     assert (skip - idle) / 5 * MILLION <= 1.05 * RELEASED_DOLLARS
 
 

@@ -54,7 +54,7 @@ def ended(closing=WELL, stop=None, **fields):
 
 
 def test_a_job_is_split_opened_and_then_left_until_it_expires():
-    row = jobs.split(job(phase=Planned((task(),)), due=SOON, run_at=NOW), AT)
+    row = jobs.split(job(phase=Planned(), due=SOON, run_at=NOW), AT)
     assert (row.phase, row.due) == (Opening(), SOON)
     assert jobs.split(row, AT) is None
     assert jobs.rest(row) is None

@@ -65,6 +65,7 @@ class Checks:
         self.seen = {}
         """By the row's key."""
         self.jobs = {}
+        self._before_their_jobs = defaultdict(list)
         self.tops = {}
         """By job: the top-level job that it runs for."""
         self.steps = defaultdict(dict)
@@ -143,6 +144,8 @@ class Checks:
         self.deaths.written(new.ref, new.id)
         if new.ref not in self.tops:
             self._job_made(new)
+            for step in self._before_their_jobs.pop(new.ref, ()):
+                self._task(None, step)
         self.waits.written(old, new)
         if new.status.final and new.ref not in self.stops_at_end and not new.undoes:
             self._job_ended(new, self.graphs[new.ref])
@@ -194,7 +197,9 @@ class Checks:
 
     def _task(self, old, new):
         if (job := self.jobs.get(new.job_ref)) is None:
-            self._world.fail(f"{new.id} belongs to no accepted job")
+            is_inert = not (old or new.has_turn or new.is_indexed or new.status.final)
+            self.require(is_inert, f"{new.id} has moved, and belongs to no accepted job")
+            self._before_their_jobs[new.job_ref].append(new)
             return
         self.deaths.written(new.job_ref, new.id)
         if new.index is None and not new.is_webhook:

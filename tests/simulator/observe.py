@@ -88,6 +88,10 @@ class Task:
         return self._record.updated_at
 
     @property
+    def is_indexed(self):
+        return self._record.due is not None
+
+    @property
     def waits_for_child(self):
         return self.status is Status.PROGRESS and self.child is not None
 

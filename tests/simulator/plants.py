@@ -131,6 +131,12 @@ PLANTS = {
     "steps start before every row exists": Plant(
         "split", "    if parts.run(", "    if True | parts.run("
     ),
+    "a job opens although some of its rows were refused": Plant(
+        "_with_rows_or_plan",
+        'stack.observer.error("A scheduler will split the job", error, job_id=job.id)',
+        "return go_on(job, stack.moment())",
+        {"throttle": 0.7, "target": ("insert", "task#")},
+    ),
     "a job's insert has no condition": Plant(
         "commit",
         "jobs.is_kept(current, stack.clock.now())",
@@ -138,7 +144,7 @@ PLANTS = {
     ),
     "cancel does not index the job": Plant("stop", "due=by(job, at.soon)", "due=None"),
     "the cancel flag is trusted for ever": Plant(
-        "Attempt._knows_flags",
+        "Attempt._recent_flags",
         "0 <= self.stack.clock.now() - read_at < TRUSTED",
         "True",
         {"throttle": 0.15, "target": ("invoke", "scheduler"), "lost": 0.3},

@@ -21,7 +21,7 @@ def run(world):
     world.run()
     endings.check(world)
     [job] = world.checks.jobs.values()
-    return job.status, [step.code for step in world.checks.steps[job.ref].values()]
+    return job.status, [world.checks.steps[job.ref][name].code for name in steps]
 
 
 def test_a_batch_that_kills_every_scheduler_is_abandoned(new_world):

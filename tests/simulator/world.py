@@ -293,6 +293,7 @@ class World:
         if self._was_upgraded:
             # Faults may have killed the ticks that were to notice the upgrade, and real ones go on.
             self.registry_changed_until = max(self.registry_changed_until, loop.now + 2 * TICK)
+            self._next_minute = min(self._next_minute, loop.now - loop.now % TICK + TICK)
         while self.violation is None:
             event, minute = loop.next_time, self._minute_with_work()
             if minute is not None and minute <= min(until, event or until):

@@ -7,7 +7,7 @@ from taskmill import handler
 from tests.support import meter
 from tests.support.meter_jobs import chain, payload
 
-CHAIN_STEP_DOLLARS = 5.80
+CHAIN_STEP_DOLLARS = 5.55
 """For a million steps of a top-level chain of 1,000. A child's own tasks count at this price."""
 
 
@@ -47,16 +47,16 @@ def loop(rounds):
 def paging(pages):
     """The manual's loop, which reads each page's address from the page before, and keeps all."""
 
-    @handler("page")
+    @handler("next-page")
     def page(task):
-        number = task.input["page"]
+        number = task.input["page"] if task.input else 1
         following = {"page": number + 1} if number < pages else None
         return {"rows": payload(170), "next": following}
 
     def job(account):
         account.register(page)
-        until, link = {"path": "/next", "equals": None}, {"": {"path": "/next"}}
+        until, link = {"path": "/next", "exists": False}, {"": {"path": "/next"}}
         repeat = {"until": until, "input_from": link, "keep": "all", "max": pages}
-        return {"steps": {"pages": {"type": "page", "input": {"page": 1}, "repeat": repeat}}}
+        return {"steps": {"pages": {"type": "next-page", "input": None, "repeat": repeat}}}
 
     return job

@@ -110,6 +110,19 @@ def bill_together(jobs, *, settings):
     return found._replace(tasks=found.tasks * len(jobs))
 
 
+def bill_in_turn(job, count=100):
+    """For each of a stream of small jobs, which come a second apart."""
+
+    def last(account):
+        for _ in range(count - 1):
+            account.submit(job(account) if callable(job) else job)
+            account.run(1)
+        return job(account) if callable(job) else job
+
+    found = bill(last)
+    return found._replace(tasks=found.tasks * count)
+
+
 def long_poll(seconds):
     """What `?wait=` adds to the bill of a job that takes this long, up to 25 s."""
 

@@ -8,10 +8,10 @@ from taskmill.model.bursts import Debounce
 from taskmill.model.flow import Reference
 from taskmill.model.history import History
 from taskmill.model.locks import LockId, LockKind, Ticket
-from taskmill.model.runs import AnyRun, Undos
+from taskmill.model.runs import Undos
 from taskmill.model.states import Closing, Ended, Open, Opening, Parked, State
 from taskmill.ports import FORMAT, Key, Submitter
-from taskmill.protocol import GO, PAUSE, STOP, STOP_UNDOS, Payload, Span, Value
+from taskmill.protocol import GO, PAUSE, STOP, STOP_UNDOS, Payload, Value
 from taskmill.stack import spell
 
 CANCELLED = Error("cancelled", "The job was cancelled.", kind="stop")
@@ -48,9 +48,9 @@ class JobOptions(Value, frozen=True):
     """None for the default: its top-level job takes turns as a key of its own."""
     webhook: str | None = None
     run_at: int = 0
+    """With `debounce`, 0 until the job has joined its burst."""
     deadline_seconds: float | None = None
     fail_fast: bool = False
-    """With `debounce`, 0 until the job has joined its burst."""
     debounce: Debounce | None = None
     lock: str | None = None
     scheduled_for: int | None = None
@@ -126,10 +126,10 @@ class Doom(Value, frozen=True):
 
 
 class Planned(State, frozen=True, tag="planned"):
-    """It is accepted. The generator, or else a scheduler, is to give each step its row."""
+    """It is accepted, and a scheduler is to give each step its row. A small job skips this."""
 
-    plan: tuple[AnyRun, ...] | Span | bytes = ()
-    """Those rows. A child's are deflated if they then fit here, as its steps often repeat."""
+    plan: Payload = "[]"
+    """A list of those rows."""
     format: int = FORMAT
 
 

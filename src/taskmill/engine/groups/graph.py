@@ -16,7 +16,6 @@ from taskmill.model.base import Counts
 from taskmill.model.jobs import JobRow, Planned
 from taskmill.model.runs import AnyRun, Run, TaskId
 from taskmill.model.steps import Edge
-from taskmill.protocol import Span
 from taskmill.store import flows, jobs, keys, payloads, records, tallies, tasks
 
 READ_AHEAD = 12
@@ -47,9 +46,8 @@ class Graph(Group[JobRow]):
     def rows_to_split(
         self, row: JobRow, work: Work
     ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
-        plan = row.phase.plan if isinstance(row.phase, Planned) else ()
-        is_large = isinstance(plan, Span) and payloads.size(plan) > payloads.SMALL_BYTES
-        if is_large and not work.has_room:
+        assert isinstance(row.phase, Planned)
+        if payloads.size(row.phase.plan) > payloads.SMALL_BYTES and not work.has_room:
             raise NeedsRoom
 
         def part(number: int) -> Sequence[AnyRun]:

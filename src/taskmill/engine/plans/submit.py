@@ -1,24 +1,24 @@
 """Accepting a job. The insert of its row is the only commit: before it, nothing can run."""
 
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from taskmill.engine.groups.jobs import go_on
 from taskmill.folders import Pack
 from taskmill.model.jobs import NONCE_LENGTH, JobOptions, JobRow, Listed, Planned, Tree
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
 from taskmill.model.steps import Step
-from taskmill.ports import FORMAT
+from taskmill.ports import Denied, Unavailable
 from taskmill.stack import DAY, SECOND, Stack
 from taskmill.store import jobs, payloads, records, upgrade
 from taskmill.system import patiently
 
-INLINE_PLAN = 2500
 LIVE_BATCHES = 50
 STEPS_PER_PART = 500
+"""Whoever accepts a job of up to so many steps inserts their rows. A larger one is split."""
 
 
 class Draft(NamedTuple):
@@ -93,8 +93,8 @@ def new_run(job: JobRow, steps: int, ordinal: int, step: Step, **fields: Any) ->
 def commit(stack: Stack, draft: Draft) -> tuple[JobRow, bool]:
     """Returns the job that has this id, and whether it is the draft's."""
     job, steps, pack = draft
-    job = _with_plan(job, steps, pack)
     pack.store(payloads.folder(stack, job.ref))
+    job = _with_rows_or_plan(stack, replace(job, due=stack.moment().soon), steps)
     if job.namespace is not None and job.tree.parent is None:
         # Before the job's row: a list passes over an entry with no job, but would miss a job
         # with no entry.
@@ -102,7 +102,7 @@ def commit(stack: Stack, draft: Draft) -> tuple[JobRow, bool]:
         records.create(stack, replace(listed, expires_at=job.expires_at))
     seen = 0
     while True:
-        _, current = records.write(stack, replace(job, updated_at=seen, due=stack.moment().soon))
+        _, current = records.write(stack, replace(job, updated_at=seen))
         if current is not None and jobs.is_kept(current, stack.clock.now()):
             if current.nonce == job.nonce and job.tree.parent is None:
                 stack.observer.log("Job accepted", job_id=job.id, tasks=job.outline.total)
@@ -110,36 +110,30 @@ def commit(stack: Stack, draft: Draft) -> tuple[JobRow, bool]:
         seen = current.updated_at if current else 0
 
 
-def _with_plan(job: JobRow, steps: Sequence[AnyRun], pack: Pack) -> JobRow:
-    """A tree may have a million children, and a blob costs as much as eight write units."""
-    steps = [replace(it.for_storing(), created_at=0, expires_at=None) for it in steps]
-    plan = msgspec.json.encode(steps)
-    if job.tree.parent and len(plan) <= payloads.SMALL_BYTES:
-        deflated = zlib.compress(plan)
-        # The row holds it in base64.
-        if len(deflated) * 4 / 3 <= INLINE_PLAN:
-            return replace(job, phase=Planned(deflated))
-    return replace(
-        job, phase=Planned(tuple(steps) if len(plan) <= INLINE_PLAN else pack.span(plan))
-    )
+def _with_rows_or_plan(stack: Stack, job: JobRow, steps: Sequence[AnyRun]) -> JobRow:
+    """The steps' rows go in before the job's, so that this needs no plan and no second write.
+
+    If the job's insert then fails or loses, those rows do no harm until they expire: they are
+    blocked, they are in no index, and nobody else has the nonce that is part of their keys.
+    """
+    if len(steps) <= STEPS_PER_PART:
+        try:
+            insert_rows(stack, steps, job.retry.of)
+            return go_on(job, stack.moment())
+        except (Unavailable, Denied) as error:
+            stack.observer.error("A scheduler will split the job", error, job_id=job.id)
+    plan = [replace(it.for_storing(), created_at=0, expires_at=None) for it in steps]
+    return replace(job, phase=Planned(payloads.save(stack, job.ref, msgspec.json.encode(plan), 0)))
 
 
 def planned_steps(stack: Stack, job: JobRow) -> Sequence[AnyRun]:
     """The rows that a job which is not yet split must have."""
     assert isinstance(job.phase, Planned)
+    text = payloads.load(stack, job.ref, job.phase.plan)
     return [
         replace(it, job_ref=job.ref, created_at=job.created_at, expires_at=job.expires_at)
-        for it in _stored_plan(stack, job, job.phase)
+        for it in upgrade.plan(text, job.phase.format)
     ]
-
-
-def _stored_plan(stack: Stack, job: JobRow, phase: Planned) -> Sequence[AnyRun]:
-    if isinstance(plan := phase.plan, tuple):
-        return plan
-    text = zlib.decompress(plan) if isinstance(plan, bytes) else payloads.load(stack, job.ref, plan)
-    if phase.format < FORMAT:
-        return upgrade.plan(text)
-    return msgspec.json.decode(text, type=list[AnyRun])
 
 
 def insert_rows(stack: Stack, members: Sequence[AnyRun], copied_from: str | None) -> None:

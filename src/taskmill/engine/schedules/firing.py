@@ -73,14 +73,16 @@ def _fire(agenda: Agenda, schedule: Schedule, time: int, work: Work) -> None:
 
 
 def _start_alone(agenda: Agenda, schedule: Schedule, time: int, job: JobRow) -> bool:
-    """Whether the job could start without the lock. The write that splits it stores its ticket.
+    """Whether the job could start without the lock. The schedule's row names it first.
 
-    If that write never comes, the job joins the line after all, and `serve` lets it start.
+    If the write to the job's own row never comes, the job joins the line after all, and `serve`
+    lets it start.
     """
     from taskmill.engine.schedules import rules
 
     stack = agenda.stack
-    if (alone := rules.alone(job)) is None or not line.is_idle(stack, schedule.lock):
+    alone = rules.alone(job, stack.moment())
+    if alone is None or not line.is_idle(stack, schedule.lock):
         return False
     if (last := _last_job(stack, schedule)) and not last.ended:
         return False
@@ -88,7 +90,7 @@ def _start_alone(agenda: Agenda, schedule: Schedule, time: int, job: JobRow) -> 
     noted = rules.fired(schedule, time, alone, stack.moment()) or schedule
     won, written = records.write(stack, noted)
     if won:
-        agenda.add(alone)
+        agenda.add(records.write(stack, alone)[1])
         _go_on(agenda, written)
     return won
 

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from msgspec.structs import replace
 
 from taskmill.engine.groups import jobs
+from taskmill.engine.groups.jobs import go_on
 from taskmill.engine.schedules import cron
 from taskmill.model.base import Error
 from taskmill.model.history import NOBODY, Author, noting
@@ -65,11 +66,12 @@ def lined_up(schedule: Schedule, runs: Sequence[Occurrence], at: Moment) -> Sche
     return None if left == schedule.asked else _with_due(replace(schedule, asked=left), at)
 
 
-def alone(job: JobRow) -> JobRow | None:
+def alone(job: JobRow, at: Moment) -> JobRow | None:
     """The job that the clock has just made, as it runs without taking its schedule's lock."""
-    if not (isinstance(job.phase, Planned) and (ticket := job.awaited_lock) and ticket.is_by_clock):
+    if not ((ticket := job.awaited_lock) and ticket.is_by_clock):
         return None
-    return replace(job, tickets=(replace(ticket, state="alone"),))
+    free = replace(job, tickets=(replace(ticket, state="alone"),))
+    return free if isinstance(job.phase, Planned) else go_on(free, at)
 
 
 def decide(schedule: Schedule, at: Moment, *, is_busy: bool) -> Schedule | None:

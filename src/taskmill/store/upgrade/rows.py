@@ -6,7 +6,9 @@ every format.
 Until format 3, one flat record was both a step and its run, and flags said what state that was in.
 """
 
+import base64
 import json
+import zlib
 from typing import Any
 
 import msgspec
@@ -15,7 +17,7 @@ from taskmill.model.jobs import CANCELLED, EXPIRED
 from taskmill.model.namespaces import id_in
 from taskmill.model.runs import AnyRun, TaskId
 from taskmill.model.schedules import SCHEDULE_LABEL
-from taskmill.ports import Key
+from taskmill.ports import FORMAT, Key
 from taskmill.protocol import idempotency_key
 from taskmill.store import keys
 
@@ -40,8 +42,10 @@ def body(text: str) -> str:
     return text if upgrade is None else json.dumps(upgrade(old), ensure_ascii=False)
 
 
-def plan(text: bytes) -> list[AnyRun]:
+def plan(text: bytes, format: int) -> list[AnyRun]:
     """The rows of a job that was accepted and not yet split."""
+    if format == FORMAT:
+        return msgspec.json.decode(text, type=list[AnyRun])
     return msgspec.convert([_run(old) for old in json.loads(text)], list[AnyRun])
 
 
@@ -294,9 +298,11 @@ def _job_phase(old: Old, stop: Old | None) -> Old:
         ended = {"k": "ended", "error": stop or failure or unexplained}
         return ended | _picked(old, "counts", at="finished_at", r="result")
     if phase == "split":
-        plan = old.get("deflated_plan") or old.get("plan", [])
-        if isinstance(plan, list):
-            return {"k": "planned", "plan": [_run(it) for it in plan]}
+        plan = old.get("plan", [])
+        if deflated := old.get("deflated_plan"):
+            plan = zlib.decompress(base64.b64decode(deflated)).decode()
+        elif isinstance(plan, list):
+            plan = json.dumps(plan)
         return {"k": "planned", "plan": plan, "format": 2}
     if old.get("unfinished_undo") and not old.get("undo_failed_again"):
         return _parked("undo")

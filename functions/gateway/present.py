@@ -12,7 +12,7 @@ from taskmill.api import replies, views
 from taskmill.api.view import V
 from taskmill.api.web import Request
 from taskmill.engine.groups.jobs import obstacle
-from taskmill.engine.undo import owed
+from taskmill.engine.undo import done
 from taskmill.engine.undo import rules as undos
 from taskmill.model.base import Status
 from taskmill.model.limits import LimitId
@@ -181,7 +181,7 @@ class Presenter:
         undo = self._undo_steps(undo_job.ref, ordinal - ordinal % keys.PAGE).get(ordinal)
         if isinstance(undo, GroupRun) and (index := task.id.item) is not None:
             if (
-                position := owed.position_of(self._stack, undo, index, self._last_position)
+                position := done.position_of(self._stack, undo, index, self._last_position)
             ) is None:
                 return None
             self._last_position, offset = position, position % items.page_size(undo)

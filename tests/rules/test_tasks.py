@@ -193,7 +193,7 @@ def test_only_the_slots_that_were_freed_are_forgotten():
 def test_a_key_comes_before_the_type_but_a_paused_task_takes_no_slot(row, paused, limited, limit):
     live = Options(paused=paused, max_concurrency=2 if limited else None)
     type = Type(name="work", function="f", sdk_protocol=1, function_timeout_seconds=3, live=live)
-    assert waiters.next_limit(row, type) == limit
+    assert (KEY_SLOT.limit if waiters.needs_key(row, type) else waiters.own_limit(type)) == limit
 
 
 def test_a_queue_goes_by_priority_then_age_then_position():

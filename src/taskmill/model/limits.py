@@ -29,7 +29,7 @@ class HeldSlot(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """The fair key that a slot or a rate last served at one level: see `lifecycle.turns`."""
+    """The fair key that a slot or a rate last served at one level: see `engine.limits.turns`."""
 
     place: str
     closed_at: int

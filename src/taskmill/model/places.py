@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from taskmill.model.lineage import Lineage as Lineage
 from taskmill.model.machines import Note
 from taskmill.protocol import Payload, Value
 
@@ -16,8 +15,6 @@ class Succession(NamedTuple):
 
 
 class Place(Value, frozen=True, array_like=True):
-    """Where a task stands in its batch or its loop."""
-
     index: int
     """An item's index, a chunk's number or a round's."""
 

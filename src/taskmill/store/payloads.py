@@ -129,10 +129,7 @@ def text(stack: Stack, job_ref: str, payload: Payload | None) -> JsonText:
 
 
 def load_list(stack: Stack, job_ref: str, payload: Payload | None, kind: type[T]) -> list[T]:
-    if payload is None:
-        return []
-    data = load(stack, job_ref, payload)
-    return msgspec.json.decode(data, type=list[kind])  # type: ignore[valid-type]
+    return _list_decoder(cast(type, kind)).decode(load(stack, job_ref, payload)) or []
 
 
 def load_lists(

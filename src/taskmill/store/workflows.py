@@ -24,7 +24,7 @@ def named(stack: Stack, namespace: str | None, given: str) -> tuple[Workflow, Ve
     name, _, number = given.partition("@")
     found = get(stack, namespace, name) if re.fullmatch(bounds.WORKFLOW_PATTERN, given) else None
     if found is None or found.latest is None:
-        others = (it for it in listed(stack, namespace, (None, "")))
+        others = listed(stack, namespace, (None, ""))
         own = islice(takewhile(lambda it: it.namespace == namespace, others), MOST_SUGGESTED)
         hint = nearest(name, {it.name for it in own} - {name})
         within = f" in the namespace {quoted(namespace)}" if namespace else ""

@@ -3,24 +3,40 @@
 from collections.abc import Callable
 from typing import Any
 
-from taskmill.engine.builtins import fail, rules, types
+from msgspec.structs import replace
+
+from taskmill.engine.builtins import types
 from taskmill.engine.events import waiting
 from taskmill.engine.groups import start
 from taskmill.engine.runs import dispatch
 from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
-from taskmill.model.runs import TaskRun
+from taskmill.model.base import error
+from taskmill.model.runs import Began, TaskRun
+from taskmill.model.states import Parked
+from taskmill.protocol import Untouched
 from taskmill.store import items, jobs, payloads, records, tasks
 from taskmill.values import jsontext
 
+
+def _fail(agenda: Agenda, task: TaskRun, input: dict[str, Any] | None) -> None:
+    given = input or {}
+    message = given.get("message", "The job came to a step of the type fail.")
+    start.end(agenda, task, error("handler_error", message, type=given.get("type", "Failed")))
+
+
 FUNCTIONS: dict[str, Callable[[Agenda, TaskRun, Any], None]] = {
-    "fail": fail.run,
+    "fail": _fail,
     types.EVENT: waiting.begin,
 }
 """Each gets an input that fits its type, and ends or parks the task. It may be called twice."""
 
 
 def claim(agenda: Agenda, task: TaskRun) -> tuple[bool, TaskRun | None]:
-    won, current = records.write(agenda.stack, rules.claim(task, agenda.stack.moment()))
+    """The task goes into the index, so that a tick repeats its work after a crash."""
+    at = agenda.stack.moment()
+    began = Began(at.now, None, Untouched.PARENTS)
+    claimed = replace(task, state=Parked("builtin"), attempt=1, began=began, due=at.soon)
+    won, current = records.write(agenda.stack, claimed)
     agenda.add(current if won else None)
     return won, current
 

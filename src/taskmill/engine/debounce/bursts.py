@@ -34,7 +34,8 @@ def join(stack: Stack, job: JobRow, then: Callable[[JobRow], None]) -> None:
             change(job, lambda it, at: rules.replaced(it, newer, at))
             return True
         if burst and newest and newest.id != job.id:
-            # Without its time, that job would later take itself for one that was overtaken.
+            # That job gets its time first. `rules.replaced` would replace one that has none even
+            # if its wait had ended before this job came.
             if rules.needs_time(newest):
                 newest = change(newest, lambda it, at: rules.timed(it, burst.since, at))
             replaced_by = change(newest, lambda it, at: rules.replaced(it, job, at)).replaced_by

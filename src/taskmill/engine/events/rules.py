@@ -27,7 +27,7 @@ def wait(task: TaskRun, key: str, at: Moment) -> TaskRun:
 
 
 def receive(task: TaskRun, data: Payload, at: Moment) -> TaskRun | None:
-    """A pause may have taken its claim back since it became a listener."""
+    """It counts as one attempt, also if a pause has withdrawn its claim meanwhile."""
     return tasks.end(replace(task, attempt=1), None, at, data)
 
 

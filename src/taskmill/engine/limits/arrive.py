@@ -123,7 +123,7 @@ def _enqueue(
 
 
 def _waiter(stack: Stack, id: LimitId, task: TaskRun) -> Waiter:
-    """Whose turn it takes is read from the job, so that no task's row grows by that."""
+    """The share and the fair key are read from the job's row, to keep each task's row small."""
     if id.key_digest:
         return queued.new(task, id)
     job = jobs.fixed_facts(stack, task.job_ref)

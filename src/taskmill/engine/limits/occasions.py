@@ -75,7 +75,8 @@ def _withdraw_claims(agenda: Agenda, type: Type) -> None:
     Any that there is no time for are withdrawn when the monitor has them sent again.
     """
     stack, deadline = agenda.stack, parts.deadline(agenda.stack)
-    # This scheduler admits the tasks again, and by a remembered type it would claim them at once.
+    # This scheduler will admit the withdrawn tasks again. With the type as it was cached before
+    # the pause, it would claim them at once.
     types.read(stack, type.name)
 
     def walk(shard: str) -> None:

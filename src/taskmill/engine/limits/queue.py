@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from taskmill.engine.limits import crowd, rates, turns
 from taskmill.engine.limits import waiters as queued
 from taskmill.engine.limits.line import WAITERS_PER_READ, Line
 from taskmill.engine.limits.rate import Rate
 from taskmill.engine.limits.reminder import Reminder
 from taskmill.engine.limits.slots import Slots, held
-from taskmill.engine.limits.waiters import next_limit
 from taskmill.engine.runs import dispatch, tasks
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.limits import HeldSlot, LimitId, Slot, Turn, Waiter
@@ -60,7 +57,7 @@ class Queue:
         """The ranks that could not go, as another scheduler wrote their slot or task first."""
         self._turns = freed.turns if freed else ()
         self.is_full = False
-        """It passed its slot to a task whose row said that it waits, and so had found no room."""
+        """There is no other room, since the task that got the freed slot had looked for some."""
         self.reminder = Reminder(agenda, id)
         self.rate = Rate(agenda.stack, id, self.reminder)
 
@@ -80,7 +77,7 @@ class Queue:
         return WAITERS_PER_READ if self._is_passing_on else AT_ONCE
 
     def _round(self) -> bool:
-        """True if the queue must be read again: only an empty queue or no room is an end."""
+        """Returns whether to read the queue again. An empty queue, or no room, ends that."""
         stack, id = self._stack, self._id
         line = Line(stack, id, self._depth())
         if not line.head:
@@ -124,7 +121,12 @@ class Queue:
             self.reminder.set(rates.LAPSE)
 
     def _fill(self, line: Line, room: Sequence[Slot | None], type: Type) -> None:
-        """A new slot has no lap yet, so all go on from that of one which has."""
+        """Give many slots to many waiters, in turns.
+
+        A slot's row says which fair key it served last, and a slot that has no row yet knows of
+        none. So this scheduler goes on from the lap of any slot that has one. Starting at the head
+        each time would serve the first keys again, and never reach the last.
+        """
         self._turns = self._turns or next((it.turns for it in room if it and it.turns), ())
         dealt = list(islice(line.deal(self._turns), len(room)))
         pairs = zip(dealt, room, strict=False)
@@ -134,7 +136,9 @@ class Queue:
                 self._turns = turns.with_turn(self._turns, it.turn)
 
     def _pass_on(self, line: Line, slot: Slot | None, size: int, type: Type) -> None:
-        """Reading a task costs a tenth of reading the queue again, so a miss tries another."""
+        """Give the one freed slot to a waiter. If another scheduler has served that one, try the
+        next: reading a task costs a tenth of reading the queue again.
+        """
         stack, id = self._stack, self._id
         missed: list[Waiter] = []
         upcoming = line.upcoming(self._turns, crowd.reach(stack, id, size))
@@ -151,7 +155,8 @@ class Queue:
                 break
             missed.append(waiter)
         else:
-            # Whoever served these may have died before deleting them. One a round gets past that.
+            # A scheduler that served these waiters may have died before it deleted them, and they
+            # would then block the head for good. Deleting one in each round clears them.
             for waiter in missed[:1]:
                 stack.rows.delete(keys.of(waiter))
         if missed:
@@ -186,10 +191,11 @@ class Queue:
         self._stack.each(lambda it: self._serve(*it, type), going)
 
     def _is_its_next(self, task: TaskRun, type: Type) -> bool:
+        """Whether this limit is the one that the task must pass now."""
         if self._id.key_digest:
             is_own = self._id == limits.of_key(self._stack, task)
             return is_own or self._id == remnants.limit_to_pass(self._stack, task)
-        return next_limit(task, type) in (None, self._id)
+        return not queued.needs_key(task, type)
 
     def _waiting(self, queue: Sequence[Waiter]) -> list[tuple[Waiter, TaskRun]]:
         """Deletes the waiters whose tasks have moved on."""
@@ -227,7 +233,7 @@ class Queue:
             self._still_waiting.add(waiter.rank)
             return
         mine = held(slot) if slot else None
-        if mine and self._id.key_digest and next_limit(replace(task, slots=(mine,)), type):
+        if mine and self._id.key_digest and queued.own_limit(type):
             # It has its key's slot, and must still pass its type's limit.
             won, current = self._make_ready(waiter, task, mine)
             self._agenda.add(current if won else None)

@@ -74,6 +74,7 @@ def _checksum(waiter: Waiter) -> int:
 
 
 def _gap(per_second: float) -> int:
+    """The time between two dispatches, rounded up so that the rate is never exceeded."""
     return -int(-SECOND // per_second)
 
 

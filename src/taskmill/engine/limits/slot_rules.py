@@ -27,7 +27,9 @@ def has_landed(slot: Slot, task: TaskRun) -> bool:
 
 
 def confirmed(slot: Slot, task: TaskRun, at: Moment) -> Slot:
-    """The monitor looks again when the task's row expires: after an outage, nobody else will."""
+    """The task's row names the slot, so settling the task will free it. The monitor looks again
+    when that row expires, since an outage may last until no task is left to settle.
+    """
     return replace(slot, due=max((task.expires_at or 0) * SECOND, at.now + DAY))
 
 

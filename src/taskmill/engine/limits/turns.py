@@ -56,7 +56,9 @@ def level(rank: str) -> str:
 
 
 def last_share(served: tuple[Turn, ...]) -> str:
-    """With no turn given yet it is the last in the queue, so that the first goes next."""
+    """The share that was served last. If none was, this is the share of the jobs with no namespace.
+    That sorts last, so the first share goes next.
+    """
     return share_in(served[-1].place) if served else ""
 
 
@@ -87,12 +89,17 @@ def first(head: Waiter) -> Turn:
 
 
 def following(turn: Turn, waiter: Waiter, now: int) -> Turn:
-    """The clock that dated the waiter's job may be ahead of this one."""
+    """The lap's next turn, which closes it to newer jobs if it was open.
+
+    The clock that dated the waiter's job may be ahead of `now`, and that job must be in the lap.
+    """
     return Turn(place(waiter), turn.closed_at or max(now, _submitted_at(waiter)))
 
 
 def is_in_lap(turn: Turn, waiter: Waiter) -> bool:
-    """New jobs join at the end. If they kept a lap going, it would never return to older ones."""
+    """A new job's default key sorts last. If each joined the lap under way, a stream of new jobs
+    would keep that lap from ending, and older jobs would never have another turn.
+    """
     is_late = 0 < turn.closed_at < _submitted_at(waiter)
     return level(waiter.rank) == level(turn.place) and not is_late
 
@@ -109,7 +116,9 @@ def with_turn(served: tuple[Turn, ...], turn: Turn) -> tuple[Turn, ...]:
 
 
 def given(row: R, turn: Turn | None) -> R:
-    """A share that was passed over has nobody waiting. Its laps go, to keep the row small."""
+    """The row with this turn noted. A share that the turn has jumped over has nobody waiting, so
+    the row forgets its laps and stays small.
+    """
     if turn is None:
         return row
     before, now = last_share(row.turns), share_in(turn.place)

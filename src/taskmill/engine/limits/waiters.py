@@ -9,25 +9,28 @@ from taskmill.model.types import Type
 from taskmill.stack import SECOND
 
 
-def next_limit(task: TaskRun, type: Type) -> LimitId | None:
-    """The limit that the task must pass next. None if it can be claimed.
+def needs_key(task: TaskRun, type: Type) -> bool:
+    """Whether the task must get a slot of its concurrency key next.
 
     Keys come before types, so nothing deadlocks. While a type is held, its tasks wait in the type's
     own queue and take no slot of their key.
     """
-    if task.concurrency_key is not None and not task.slots and not type.is_held:
-        return LimitId.of_key(task.step.type, task.concurrency_key)
-    return own_limit(type)
+    return task.concurrency_key is not None and not task.slots and not type.is_held
 
 
 def own_limit(type: Type) -> LimitId | None:
+    """None if the type has no limit, so that its tasks can be claimed at once."""
     policy = type.policy()
     is_limited = type.is_held or policy.max_concurrency or policy.rate_per_second
     return LimitId(type.name) if is_limited else None
 
 
 def new(task: TaskRun, limit: LimitId, fair_key: str = "") -> Waiter:
-    """Ranked by priority, fair key and age. Its version tells a task's stays in a queue apart."""
+    """Ranked by priority, fair key and age.
+
+    The rank ends in the task's version. So a scheduler that is late in deleting the entry of one
+    stay in the queue cannot delete that of the task's next stay.
+    """
     age = f"{task.created_at:017}"
     # A default key begins with its job's age, and a shorter rank makes the queue cheaper to read.
     lead = fair_key if fair_key.startswith(age) else f"{fair_key}.{age}".removeprefix(".")

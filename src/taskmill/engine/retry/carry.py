@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from taskmill.engine.children import rules as children
 from taskmill.engine.retry import keys, matching
 from taskmill.engine.retry.keys import Fate
-from taskmill.engine.undo import owed
+from taskmill.engine.undo import done, owed
 from taskmill.model.base import Error, Status, status_for
 from taskmill.model.outside import Outside
 from taskmill.model.places import Item, Round
@@ -21,16 +21,19 @@ PAGES_PER_PART = 5
 
 
 def task(stack: Stack, run: TaskRun, old: TaskRun, fate: Fate, *, is_kept: bool) -> TaskRun:
+    """`run` with what it takes over from `old`. `fate` is what has befallen their step since."""
     is_undone = keys.is_undone(stack, old)
     key = None if is_undone else keys.passed_on(stack, old, fate)
     if key and key.is_used and fate.is_stale and isinstance(old.place, Item):
-        # It has another input, and its batch has found that it may: see `matching.objection`.
+        # The item has another input, so it is other work and gets a new key. Where that is not
+        # allowed, `matching.objection` has already failed its batch.
         key = None
     fate = fate.plus(Fate(is_stale=fate.is_forced))
-    # A run that never got as far as a child passes on what it would have taken over.
+    # If `old` never got as far as a child, the child of the job before it is the one to follow.
     earlier = old.child.id if old.child else old.lineage.earlier
     if earlier and (is_undone or (key and key.actor and jobs.undo_of(stack, old.job_ref))):
-        # Its handler is called again, and may spawn another child than it did.
+        # The task was undone, so its handler is called again and may spawn another graph. The
+        # new child is planned afresh, and its steps may have other inputs.
         fate = fate.plus(Fate(is_stale=True, is_cleanup=True))
     if is_kept or not old.child:
         fate = fate.plus(
@@ -57,7 +60,8 @@ def task(stack: Stack, run: TaskRun, old: TaskRun, fate: Fate, *, is_kept: bool)
 def _error_of(old: AnyRun) -> Error | None:
     """Its traceback and its log stay behind, as they may be blobs of the earlier job."""
     error = old.error and old.error.without_texts()
-    # A cancel may have turned a group's skip into a stop, after which nothing would be started.
+    # A cancel may have marked a skipped group's error as a stop. If the retry kept that mark, its
+    # scheduler would take the new job for stopped, and start no step after this one.
     return replace(error, kind="own") if error and error.is_stop else error
 
 
@@ -80,6 +84,7 @@ def group(stack: Stack, run: GroupRun, old: GroupRun, fate: Fate, *, is_kept: bo
 
 
 def _rounds_to_keep(stack: Stack, loop: GroupRun) -> int:
+    """Those before the first that did not succeed, or that was undone."""
     succeeded = loop.counts.succeeded if loop.counts else 0
     if not (owed.of_step(stack, loop) and jobs.undo_of(stack, loop.job_ref)):
         return succeeded
@@ -97,7 +102,10 @@ def _blank_round(loop: GroupRun, index: int) -> TaskRun:
 
 
 def new_round(stack: Stack, loop: GroupRun, index: int) -> TaskRun:
-    """Only the round at which a loop goes on is sure to have the input that it had."""
+    """A loop's next round, with what it takes over from the last job that ran this round.
+
+    Only the first round after those that are kept is sure to have the input that it had then.
+    """
     blank = _blank_round(loop, index)
     is_stale = index != loop.lineage.kept_rounds
     for step, fate in matching.forebears(stack, loop) if loop.lineage.earlier else ():
@@ -165,6 +173,6 @@ def item(stack: Stack, batch: GroupRun, blank: TaskRun, old: TaskRun, fate: Fate
         or old.status is not Status.SUCCESS
         or keys.is_undone(stack, old)
         or (old.child_undos == "owed" and jobs.undo_of(stack, old.job_ref))
-        or (old.child_undos == "owed" and owed.later_undos(stack, old.id.of_step))
+        or (old.child_undos == "owed" and done.later_undos(stack, old.id.of_step))
     )
     return task(stack, blank, old, fate, is_kept=is_kept)

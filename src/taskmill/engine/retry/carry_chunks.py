@@ -28,7 +28,8 @@ def row(stack: Stack, batch: GroupRun, number: int) -> TaskRun | None:
         if item.lineage.key is not None:
             keys[offset] = item.lineage.key
         elif batch.lineage.origin is not None and not item.is_kept:
-            # The chunk would derive its key from the batch's origin, as the earlier job may have.
+            # The item needs a new key. One from the batch's origin would be that of the earlier
+            # job, so `Chunk.origins` has it derive from this job's reference.
             renewed.append(offset)
         keeps_gaps |= item.is_kept and item.is_gap
         if (end := item.foregone) is None or item.is_gap:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from taskmill.engine.retry import keys
-from taskmill.engine.undo import owed
+from taskmill.engine.undo import done, owed
 from taskmill.model.base import Status
 from taskmill.model.jobs import JobRow
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
@@ -32,7 +32,7 @@ def choose(
     stack: Stack, old: JobRow, rerun_from: Collection[str] = (), *, skips_undo: bool = False
 ) -> Choice:
     """Raises `Conflict`, and `Invalid` for a name that no step has."""
-    owed.start_era(stack)
+    done.start_era(stack)
     steps = tasks.every_step(stack, old)
     if len(steps) < old.outline.steps:
         raise Conflict(f"Job {old.id} cannot be retried: one of its steps cannot be read.")
@@ -46,8 +46,8 @@ def choose(
     if old.is_undoable and jobs.undo_of(stack, old.ref):
         found = stack.each(lambda it: _is_undone(stack, it, skips_undo), steps)
         undone = {ordinal for ordinal, was_undone in enumerate(found) if was_undone}
-    done = stack.each(lambda it: _is_done(stack, it), steps)
-    again = named | undone | {ordinal for ordinal, is_done in enumerate(done) if not is_done}
+    finished = stack.each(lambda it: _is_done(stack, it), steps)
+    again = named | undone | {ordinal for ordinal, is_done in enumerate(finished) if not is_done}
     edges = payloads.load_lists(stack, old.ref, [step.step.next for step in steps], Edge)
     # An undo that has succeeded is never repeated, whatever became of those before it.
     stale = set() if old.tree.undoes else named | _after(edges, again)
@@ -69,7 +69,8 @@ def _is_undone(stack: Stack, step: AnyRun, skips_undo: bool) -> bool:
     has_succeeded = step.status is Status.SUCCESS or bool(step.counts and step.counts.succeeded)
     for target in owed.of_step(stack, step):
         if target.undo is None:
-            # A child that failed undid itself, which does not make its task's end stale.
+            # The undo is of the task's child. A child that failed has undone itself, and its task
+            # may still be kept as failed. Only one that had succeeded must run again.
             if has_succeeded:
                 return True
         elif not (skips_undo and isinstance(step, TaskRun)) or keys.is_undone(stack, step):

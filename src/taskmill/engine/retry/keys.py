@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from taskmill.engine.retry import reading
-from taskmill.engine.undo import acts, owed
+from taskmill.engine.undo import acts, done, owed
 from taskmill.model.base import Error, Status
 from taskmill.model.jobs import JobRow
 from taskmill.model.lineage import KeyUse, Lineage
@@ -48,15 +48,17 @@ class Fate(NamedTuple):
 
 
 def has_stood(stack: Stack, job: JobRow) -> bool:
+    """Whether its top-level job has succeeded, after which no retry undoes its work."""
     top = jobs.stored(stack, job.tree.root.partition("-")[0]) if job.tree.root else job
     return top is not None and top.status is Status.SUCCESS
 
 
 def is_undone(stack: Stack, task: TaskRun) -> bool:
+    """Whether an undo has succeeded for the task, or for the earlier one whose key it brought."""
     if flows.of(stack, task).undo is None:
         return False
     is_over = task.lineage.key is not None and owed.brought(stack, task) is None
-    return is_over or owed.is_undone(stack, task.id)
+    return is_over or done.is_undone(stack, task.id)
 
 
 def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
@@ -67,11 +69,13 @@ def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
     if key is None or (fate.is_forced and key.has_succeeded):
         return None
     is_owed = flow.undo is not None and owed.is_owed(stack, old)
-    # The actor is the task whose undo would end the key. A job that only passed it on has none.
+    # Later jobs ask whether the key's actor was undone. So `old` becomes the actor if it ran, or
+    # if its job's undo has come to it. If it only passed the key on, the earlier actor stays.
     is_latest = is_owed and (
         owed.has_run(old) or not key.actor or _has_undo_job(stack, old.job_ref)
     )
-    # In a graph that was undone, a task that did nothing is as good as undone itself.
+    # A task that did nothing gets no undo when its graph is undone. Its input may change all the
+    # same, as the steps before it run again, and that must not fail it as `input_changed`.
     is_free = key.is_used and not key.has_acted and _is_graph_undone(stack, old.job_ref)
     return replace(
         key,
@@ -88,20 +92,19 @@ def _is_graph_undone(stack: Stack, job_ref: str) -> bool:
 
 
 def _has_undo_job(stack: Stack, job_ref: str) -> bool:
-    if (found := cache.recall(stack, name := (job_ref, "undone", owed.era(stack)))) is None:
+    if (found := cache.recall(stack, name := (job_ref, "undone", done.era(stack)))) is None:
         cache.remember(stack, name, found := bool(jobs.undo_of(stack, job_ref)))
     return bool(found)
 
 
 def _after_attempts(stack: Stack, old: TaskRun) -> KeyUse:
+    """The key of a task that has run, with what its attempts may have done under it."""
     if old.is_in_chunk and old.lineage.key is None:
         own = items.new(stack, items.batch_of(stack, old), old.index or 0, to_show=True)
         old = replace(old, step=own.step)
     key = old.lineage.key or KeyUse(tasks.key_of(stack, old))
-    is_used, has_succeeded = (
-        key.is_used or acts.may_have_used_key(old),
-        old.status is Status.SUCCESS,
-    )
+    is_used = key.is_used or acts.may_have_used_key(old)
+    has_succeeded = old.status is Status.SUCCESS
     has_input = is_used and not isinstance(old.place, Item)
     is_awaited = is_used and old.secret and not has_succeeded and old.answered < old.attempt
     return replace(
@@ -131,7 +134,9 @@ def checked(stack: Stack, task: TaskRun, input: bytes, has_room: bool) -> KeyUse
 
 
 def changed(run: AnyRun, how: str) -> Error:
-    """Under the old key a service would ignore the work, and under a new one it might repeat it."""
+    """The error of work that has changed since it used its key. Under the old key a service would
+    ignore the work, and under a new one it might do it twice, so the user must choose.
+    """
     return Error(
         "input_changed",
         f"{how} since it used its idempotency key, and it was not undone. See what it did then. "

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from taskmill.engine.retry import keys, reading
 from taskmill.engine.retry.keys import Fate
-from taskmill.engine.undo import owed
+from taskmill.engine.undo import done, owed
 from taskmill.engine.work.agenda import NeedsRoom
 from taskmill.model.base import Error
 from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
@@ -18,7 +18,9 @@ NEW = -1
 
 
 def kind(run: AnyRun) -> tuple[str, str, type]:
-    """A handler may spawn another graph each time. Steps that agree in this are the same work."""
+    """Steps of two jobs are the same work if they agree in this. Their ordinals may differ, as a
+    handler may spawn another graph each time.
+    """
     return run.step.name, run.step.type, type(run.step.shape)
 
 
@@ -27,7 +29,7 @@ def forebears(stack: Stack, group: GroupRun) -> list[tuple[GroupRun, Fate]]:
     found: list[tuple[GroupRun, Fate]] | None = cache.recall(stack, (group.id, Fate))
     if found is not None:
         return found
-    owed.start_era(stack)
+    done.start_era(stack)
     found, job_ref, fate = [], group.lineage.earlier, Fate.of(group.lineage)
     while job_ref and (job := jobs.stored(stack, job_ref.partition("-")[0])):
         if job.ref != job_ref or (job.expires_at or 0) * SECOND <= stack.clock.now():
@@ -48,7 +50,7 @@ def forebears(stack: Stack, group: GroupRun) -> list[tuple[GroupRun, Fate]]:
 
 
 def has_past(run: TaskRun) -> bool:
-    """If not, its job never came to the work, and an earlier job may have."""
+    """Whether the run has anything to pass on. If not, a retry looks in the job before."""
     return bool(owed.has_run(run) or run.child or run.lineage.key or run.lineage.earlier)
 
 
@@ -124,7 +126,7 @@ def _has_used_key(stack: Stack, run: TaskRun) -> bool:
 
 
 def _holds_used_key(stack: Stack, run: AnyRun) -> bool:
-    """In itself, in a member or in a child."""
+    """Whether the run, a member of it or a step of its child has used a key."""
     below: Iterable[AnyRun]
     if isinstance(run, GroupRun):
         known = (it for it, _ in [(run, None), *forebears(stack, run)] if it.size)
@@ -185,6 +187,7 @@ def _places(stack: Stack, batch: GroupRun, old: GroupRun, fate: Fate) -> Sequenc
 
 
 def _number(line: bytes) -> int:
+    """A digest of an item that fits 64 bits, so that a million take eight megabytes."""
     return int(keys.digest(line)[:12], 36)
 
 

@@ -10,7 +10,7 @@ from taskmill.engine.retry import carry, keys, matching
 from taskmill.engine.retry.choice import Choice, choose
 from taskmill.engine.retry.keys import Fate
 from taskmill.engine.s3 import rules as in_s3
-from taskmill.engine.undo import owed
+from taskmill.engine.undo import done
 from taskmill.folders import Pack
 from taskmill.model.base import Status
 from taskmill.model.jobs import JobRow
@@ -66,7 +66,7 @@ def plan(
 
 def rerun(stack: Stack, old: JobRow, draft: submit.Draft, fate: Fate) -> submit.Draft:
     """A child that is planned afresh, as its input or its document may differ."""
-    owed.start_era(stack)
+    done.start_era(stack)
     earlier = {matching.kind(it): it for it in tasks.every_step(stack, old)}
     fate = fate.plus(Fate(has_stood=keys.has_stood(stack, old)))
 
@@ -106,6 +106,7 @@ def _following(stack: Stack, old: JobRow, job: JobRow) -> JobRow:
 
 
 def _with_items(stack: Stack, batch: GroupRun, old: GroupRun, *, is_stale: bool) -> GroupRun:
+    """The retry's batch, with its own copy of the list of items that `old` had or was to get."""
     shape = old.batch
     if isinstance(shape.source, InS3):
         shape = replace(shape, as_read=None) if is_stale else shape

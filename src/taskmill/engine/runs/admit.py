@@ -10,7 +10,7 @@ from taskmill.engine.children import child_jobs as children
 from taskmill.engine.children.rules import needs_no_handler
 from taskmill.engine.groups import start
 from taskmill.engine.limits.arrive import arrive
-from taskmill.engine.limits.waiters import next_limit
+from taskmill.engine.limits.waiters import needs_key, own_limit
 from taskmill.engine.runs import dispatch, prepare, tasks
 from taskmill.engine.work.agenda import MOST_CALLS, Agenda
 from taskmill.model.limits import HeldSlot, LimitId
@@ -52,9 +52,8 @@ def admit(agenda: Agenda, due: Sequence[TaskRun], spent: Sequence[HeldSlot] = ()
     for task in due:
         if (type := dispatch.type_for(agenda, task)) is not None:
             types[task.step.type] = type
-            limit = next_limit(task, type)
-            own = limits.of_key(stack, task) if limit and limit.key_digest else limit
-            by_limit[task.step.type, own].append(task)
+            limit = limits.of_key(stack, task) if needs_key(task, type) else own_limit(type)
+            by_limit[task.step.type, limit].append(task)
 
     def send(route: Route) -> list[TaskRun | None]:
         type, limit = types[route[0]], route[1]

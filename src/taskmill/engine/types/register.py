@@ -133,7 +133,6 @@ def _read(stack: Stack, old: Type, entry: str) -> Type:
 
     declared = documents.check(EntryDocument, value)
     defaults, schema = declared.options().given(), declared.input_schema
-    sdk_protocol, is_bulk, refuses_chunks, takes_calls = 0, False, False, False
     answer: Any = {}
     if declared.protocol == "sdk":
         reply = stack.invoker.call(declared.function, jsontext.dump(protocol.DESCRIBE))
@@ -141,19 +140,17 @@ def _read(stack: Stack, old: Type, entry: str) -> Type:
         if not isinstance(answer, dict) or "taskmill" not in answer:
             raise Invalid('Its function has no @handler. Register it with "protocol": "plain".')
         described = documents.check(DescriptionDocument, answer["taskmill"])
-        sdk_protocol = spoken if isinstance(spoken := answer.get("protocol"), int) else 0
-        refuses_chunks = bool(sdk_protocol) and answer.get("chunks") is not True
-        is_bulk, takes_calls = answer.get("bulk") is True, answer.get("calls") is True
         defaults = described.options().given() | defaults
         schema = described.input_schema if schema is None else schema
+    sdk_protocol = spoken if isinstance(spoken := answer.get("protocol"), int) else 0
     return replace(
         old,
         function=declared.function,
         protocol=declared.protocol,
         sdk_protocol=sdk_protocol,
-        refuses_chunks=refuses_chunks,
-        is_bulk=is_bulk,
-        takes_calls=takes_calls,
+        refuses_chunks=bool(sdk_protocol) and answer.get("chunks") is not True,
+        is_bulk=answer.get("bulk") is True,
+        takes_calls=answer.get("calls") is True,
         has_on_stop=answer.get("on_stop") is True,
         checks_inputs=answer.get("check") is True,
         needs_role=answer.get("role") is True,

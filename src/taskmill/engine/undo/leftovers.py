@@ -5,7 +5,7 @@ later rounds, or in a child. The retry has no row for that work, so its undo nam
 from collections.abc import Iterator
 
 from taskmill.engine.retry import matching
-from taskmill.engine.undo import owed
+from taskmill.engine.undo import done, owed
 from taskmill.model.base import Status
 from taskmill.model.flow import Undone
 from taskmill.model.jobs import JobRow
@@ -15,7 +15,7 @@ from taskmill.store import flows, items, jobs
 
 
 def of_step(stack: Stack, step: AnyRun) -> list[Undone]:
-    """Of a final step, in the order in which that work was done."""
+    """What earlier jobs left standing of a final step, in the order in which it was done."""
     if not step.lineage.earlier:
         return []
     if isinstance(step, TaskRun):
@@ -23,12 +23,13 @@ def of_step(stack: Stack, step: AnyRun) -> list[Undone]:
         return [Undone(step.job_ref, step.ordinal, left_from=0)] if is_left else []
     if flows.of(stack, step).undo is None and step.child_undos == "none":
         return []
-    # Its own members that never started may each stand for an earlier child.
+    # A member of its own that never started may have had a child in an earlier job.
     found = [Undone(step.job_ref, step.ordinal, left_from=0)] * (step.child_undos != "none")
     return [it for it in (*found, *_unreached(stack, step)) if _has_any(stack, step, it)]
 
 
 def _unreached(stack: Stack, group: GroupRun) -> Iterator[Undone]:
+    """The items or rounds of the same step in earlier jobs that no later job took over."""
     later, first = group, 0
     for old, fate in matching.forebears(stack, group):
         if group.is_loop:
@@ -54,9 +55,9 @@ def _has_any(stack: Stack, asker: GroupRun, target: Undone) -> bool:
 
 
 def is_left(stack: Stack, group: GroupRun, task: TaskRun, target: Undone, undone_ref: str) -> bool:
-    """Of one of the members that `target` names, in the undo of the job `undone_ref`."""
+    """Whether the undo of the job `undone_ref` must undo this member, which `target` names."""
     if target.undo is not None:
-        return owed.is_owed(stack, task) and not owed.has_met_undo(stack, task.id)
+        return owed.is_owed(stack, task) and not done.has_met_undo(stack, task.id)
     if task.child is None:
         return _has_child_left(stack, task, group)
     is_own = group.job_ref == undone_ref
@@ -72,6 +73,7 @@ def _has_child_left(stack: Stack, task: TaskRun, step: AnyRun) -> bool:
 
 
 def _stands(stack: Stack, child_id: str) -> JobRow | None:
+    """The child, if it has work that is still to be undone."""
     child = jobs.stored(stack, child_id)
     return child if child and child.undos == "owed" and not _is_undone(stack, child.ref) else None
 

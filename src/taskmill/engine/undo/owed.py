@@ -1,16 +1,12 @@
-"""When a graph is undone, so is whatever may have acted, once. This says what that is."""
+"""Which tasks are owed an undo. When a graph is undone, so is whatever may have acted, once."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
-
-from taskmill.engine.undo import acts
+from taskmill.engine.undo import acts, done
 from taskmill.model.base import UNKNOWN, Status
 from taskmill.model.flow import Undone
 from taskmill.model.lineage import KeyUse
-from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
-from taskmill.ports import Key
+from taskmill.model.runs import AnyRun, TaskId, TaskRun
 from taskmill.stack import Stack
-from taskmill.store import cache, flows, items, jobs, keys, segments, tasks
+from taskmill.store import flows, items, tasks
 
 MOST_READ = 1000
 """Items or rounds that are read at once to see whether any has acted."""
@@ -24,7 +20,9 @@ def of_step(stack: Stack, step: AnyRun) -> list[Undone]:
 
 
 def _has_any(stack: Stack, step: AnyRun) -> bool:
-    """A large batch is left to its undo, which reads the items in parts."""
+    """Whether any of the step's tasks is owed an undo. A large batch counts as if one were: its
+    undo step finds out, since that reads the items in parts.
+    """
     if isinstance(step, TaskRun):
         return is_owed(stack, step)
     was_called_off = step.error is not None and step.error.code == "fail_fast"
@@ -35,7 +33,7 @@ def _has_any(stack: Stack, step: AnyRun) -> bool:
 
 
 def is_owed(stack: Stack, task: TaskRun) -> bool:
-    """Of a final task that has an undo."""
+    """Whether the undo of a final task must run, for its own attempts or an earlier job's."""
     key = brought(stack, task)
     if key is not None and (key.has_stood or key.actor):
         return not key.has_stood
@@ -43,7 +41,9 @@ def is_owed(stack: Stack, task: TaskRun) -> bool:
 
 
 def has_run(task: TaskRun) -> bool:
-    """Whether its attempts tell more than the key that it brought. A kept task's do not."""
+    """Whether a handler may have run for it in this job, or the row shows attempts of an earlier
+    job that no `KeyUse` sums up.
+    """
     if task.is_kept and task.lineage.key:
         return False
     return bool(task.step.type) and bool(task.attempt or acts.may_have_used_key(task))
@@ -56,7 +56,7 @@ def brought(stack: Stack, task: TaskRun) -> KeyUse | None:
     """
     key = task.lineage.key
     is_settled = key is None or key.actor is None or has_run(task)
-    return key if is_settled or not is_undone(stack, _actor(task)) else None
+    return key if is_settled or not done.is_undone(stack, _actor(task)) else None
 
 
 def doer(stack: Stack, task: TaskRun) -> TaskRun:
@@ -70,102 +70,18 @@ def doer(stack: Stack, task: TaskRun) -> TaskRun:
 
 
 def _actor(task: TaskRun) -> TaskId | None:
+    """The task of an earlier job that may have acted under this one's key."""
     return TaskId.parse((task.lineage.key and task.lineage.key.actor) or "")
 
 
 def key_of_failed_undo(stack: Stack, task: TaskRun) -> KeyUse | None:
-    """A retry went on past an undo of this task's key. That may have acted, so its key stays."""
+    """The key for this task's undo, if a retry has gone on past a failed undo of the same work.
+
+    That undo may have acted, so this one must run under the same key.
+    """
     if (id := _actor(task)) is None or not isinstance(earlier := tasks.shown(stack, id), TaskRun):
         return None
-    for undo in reversed(list(_undos(stack, id))):
+    for undo in reversed(list(done.undos_of(stack, id))):
         if isinstance(undo, TaskRun) and undo.attempt:
             return None if undo.error == UNKNOWN else KeyUse(tasks.key_of(stack, undo))
     return key_of_failed_undo(stack, earlier)
-
-
-def is_undone(stack: Stack, id: TaskId | None) -> bool:
-    return id is not None and any(it.status is Status.SUCCESS for it in _undos(stack, id))
-
-
-def has_met_undo(stack: Stack, id: TaskId) -> bool:
-    """An undo of it has ended, however. Only a repeat of that undo may come to it again."""
-    ended = (it for it in _undos(stack, id) if it.status.final)
-    return any(isinstance(it, GroupRun) or it.attempt or it.error == UNKNOWN for it in ended)
-
-
-def note_later_undo(stack: Stack, target: Undone, by: TaskId, expires_at: int) -> None:
-    """Leave word with an earlier job's step. `by` is the retry, and the ordinal in its undo job."""
-    stack.rows.add(_later_key(TaskId(target.job_ref, target.ordinal)), [str(by)], expires_at)
-
-
-def later_undos(stack: Stack, step: TaskId) -> list[TaskId]:
-    found: list[TaskId] | None = cache.recall(stack, name := (step, "later", era(stack)))
-    if found is None:
-        row = stack.rows.get(_later_key(step))
-        found = list(filter(None, map(TaskId.parse, sorted(row.members if row else ()))))
-        cache.remember(stack, name, found)
-    return found
-
-
-def _later_key(step: TaskId) -> Key:
-    return keys.tally(f"{step}#undone", 0, 0)
-
-
-def era(stack: Stack) -> object:
-    """What is remembered of undos holds until this process meets another retry, since the undo of
-    the retry before that one may have taken back more.
-    """
-    return stack.cache.setdefault(era, object())
-
-
-def start_era(stack: Stack) -> None:
-    stack.cache[era] = object()
-
-
-def _undos(stack: Stack, id: TaskId) -> Iterator[AnyRun]:
-    """The task's own undo and each repeat of it. A batch with no failure stands for its items."""
-    for undo in _undos_of_step(stack, id.of_step):
-        if not isinstance(undo, GroupRun):
-            yield undo
-        elif (position := position_of(stack, undo, id.item or 0)) is not None:
-            is_whole = undo.status is Status.SUCCESS and not (undo.counts and undo.counts.failed)
-            yield from (
-                [undo] if is_whole else items.stored(stack, undo, position, position + 1).values()
-            )
-
-
-def _undos_of_step(stack: Stack, id: TaskId) -> list[AnyRun]:
-    found: list[AnyRun] | None = cache.recall(stack, name := (id, "undos", era(stack)))
-    if found is None:
-        found, is_settled = [], True
-        for place in (id, *later_undos(stack, id)):
-            undo_jobs = list(jobs.undo_and_repeats(stack, place.job_ref))
-            steps = (tasks.get(stack, place._replace(job_ref=it.ref)) for it in undo_jobs)
-            # A step with no type undoes only children.
-            found += [it for it in steps if it and it.step.type and _is_for(stack, it, id)]
-            is_settled &= not undo_jobs or undo_jobs[-1].status is Status.SUCCESS
-        if is_settled:
-            cache.remember(stack, name, found)
-    return found
-
-
-def _is_for(stack: Stack, undo: AnyRun, id: TaskId) -> bool:
-    undone = flows.of(stack, undo).undone
-    return undone is not None and (undone.job_ref, undone.ordinal) == (id.job_ref, id.ordinal)
-
-
-def position_of(stack: Stack, undo: GroupRun, index: int, near: int = 0) -> int | None:
-    """Where a batch of undos has an item. It lists indexes in order, and a loop's in reverse.
-
-    The position after `near` is tried first, for a reader who goes through the items in order.
-    """
-
-    def listed(position: int) -> int:
-        return int(segments.line(stack, undo.job_ref, undo.segments, position)[0])
-
-    size = undo.size or 0
-    if near + 1 < size and listed(near + 1) == index:
-        return near + 1
-    sign = -1 if size > 1 and listed(0) > listed(1) else 1
-    position = bisect_left(range(size), sign * index, key=lambda it: sign * listed(it))
-    return position if position < size and listed(position) == index else None

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from taskmill.engine.plans import edges, submit
-from taskmill.engine.undo import leftovers, owed
+from taskmill.engine.undo import done, leftovers, owed
 from taskmill.engine.undo import rules as undos
 from taskmill.folders import Pack
 from taskmill.model.flow import Flow, Undone
@@ -32,8 +32,8 @@ def plan(stack: Stack, undone: JobRow, job: JobRow) -> submit.Draft:
         work[step.ordinal] = (step, both[0] if both else None)
         more = [("children", it) for it in both[1:]]
         more += [(f"earlier {number}", it) for number, it in enumerate(left, 1)]
-        # Each is undone before the last: a child before the task that spawned it, and rounds that
-        # only an earlier job came to before this job's.
+        # Each of these gets a step of its own, which runs before the one added last. So a child is
+        # undone before the task that spawned it, and a later round before an earlier one.
         last = step.ordinal
         for label, also in more:
             named = replace(step.step, name=f"{step.step.name} ({label})")
@@ -41,7 +41,7 @@ def plan(stack: Stack, undone: JobRow, job: JobRow) -> submit.Draft:
             parents.append(parents[last])
             parents[last], last = [len(work) - 1], len(work) - 1
             if also.job_ref != undone.ref:
-                owed.note_later_undo(stack, also, TaskId(undone.ref, last), job.expires_at or 0)
+                done.note_later_undo(stack, also, TaskId(undone.ref, last), job.expires_at or 0)
 
     pack = Pack(payloads.PACK)
     wiring, roots = edges.wire(pack, parents)

@@ -38,7 +38,7 @@ def nudge(job: JobRow, at: Moment) -> JobRow | None:
 
 
 def undone(job: JobRow, undo: JobRow, at: Moment) -> JobRow | None:
-    """The job ends as it would have."""
+    """Its undo job has ended, so the job ends as it would have without one."""
     if not isinstance(job.phase, Undoing):
         return None
     marked = replace(job, undos="some" if undo.status is Status.SUCCESS else "owed")

@@ -101,7 +101,7 @@ def _commit(agenda: Agenda, draft: submit.Draft) -> JobRow:
 
 
 def _has_ended(agenda: Agenda, job: JobRow, undo_job: JobRow) -> bool:
-    """If it has not, this leaves `job` to wait for it."""
+    """Whether the undo job has ended. If not, `job` is left to wait for it, and hands on a stop."""
     stack = agenda.stack
     if undo_job.status.final:
         return True

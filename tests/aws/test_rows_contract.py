@@ -39,10 +39,7 @@ def rows(backend, request, tmp_path_factory):
         request.addfinalizer(rows.close)
         return rows
     if backend == "test kit":
-        sandbox = Sandbox({}, (), {})
-        # The sandbox closes its rows once nothing refers to its client.
-        request.addfinalizer(lambda: sandbox.stack.rows.close())
-        return sandbox.stack.rows
+        return Sandbox({}, (), {}).stack.rows
     if backend == "simulator":
         table = World(faults=Faults(short_page=0.3)).table
         # The simulator's checks would take these rows for damaged records.

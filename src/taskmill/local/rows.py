@@ -241,9 +241,7 @@ def _members(text: str | None) -> frozenset[str]:
 
 def _values(row: Row) -> tuple[object, ...]:
     members = msgspec.json.encode(row.members).decode() if row.members else None
-    # A character takes four bytes at most, so nearly every row is spared the exact sum.
-    if len(row.body) + len(members or "") > MAX_ROW_BYTES // 8 and _size(row) > MAX_ROW_BYTES:
-        raise RowTooLarge(f"Row {row.key} has {_size(row):,} bytes.")
+    require_size(row)
     return (
         *row.key,
         row.updated_at,
@@ -257,6 +255,14 @@ def _values(row: Row) -> tuple[object, ...]:
         row.claim,
         row.report,
     )
+
+
+def require_size(row: Row) -> None:
+    """Raises `RowTooLarge` where DynamoDB would."""
+    # A character takes four bytes at most, so nearly every row is spared the exact sum.
+    letters = len(row.body) + sum(map(len, row.members))
+    if letters > MAX_ROW_BYTES // 8 and _size(row) > MAX_ROW_BYTES:
+        raise RowTooLarge(f"Row {row.key} has {_size(row):,} bytes.")
 
 
 def _size(row: Row) -> int:

@@ -7,7 +7,6 @@ import json
 import math
 import random
 import threading
-import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -24,7 +23,6 @@ from taskmill.engine.builtins import types as builtins
 from taskmill.engine.types import register
 from taskmill.local import loader, template
 from taskmill.local.aws_events import TICK, destination_record, failure
-from taskmill.local.rows import SqliteRows
 from taskmill.model.namespaces import stored_secrets
 from taskmill.ports import Roles
 from taskmill.protocol import Envelope
@@ -33,6 +31,7 @@ from taskmill.stack import NoRoles, Settings, Stack
 from taskmill.store import jobs, keys
 from taskmill.system import in_turn
 from taskmill.testing import ports
+from taskmill.testing.rows import MemoryRows
 
 API_URL = "http://taskmill.invalid"
 BUILT_IN = ("approval", "aws", "echo", "http")
@@ -78,9 +77,8 @@ class Sandbox:
         self._registry = ports.Registry(lambda type: handlers.get(type) or _built_in(type))
         self._types = [*handlers, *BUILT_IN]
         self._ticked = 0
-        rows = SqliteRows(":memory:")
         self.stack = Stack(
-            rows=rows,
+            rows=MemoryRows(),
             blobs=ports.Blobs(),
             invoker=self._events,
             timers=self._events,
@@ -98,8 +96,6 @@ class Sandbox:
             register.current(self.stack, type)
         self.client = Client(API_URL, "")
         self.client._transport = _Direct(self)
-        # The job that a test is handed reads on from these rows.
-        weakref.finalize(self.client, rows.close)
 
     def register_all(self) -> None:
         """Otherwise a type is known only once a job names it, and a misspelt one gets no hint."""

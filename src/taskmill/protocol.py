@@ -6,7 +6,7 @@ field here may be added, but never renamed, removed or given another default.
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from enum import IntFlag
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
@@ -17,8 +17,6 @@ from taskmill.ports import Key, Unavailable
 from taskmill.stack import spell
 
 VERSION = 1
-
-TRACEBACK_BYTES = 16_000
 
 DESCRIBE = {"taskmill": {"version": 1, "describe": True}}
 """Asks a handler which protocol it speaks, and for its type's options and input schema."""
@@ -49,24 +47,6 @@ Payload = str | Span
 
 Offsets = str
 """Items of a chunk by their distance from its first, as in "0-16,18-99"."""
-
-
-def spell_offsets(offsets: Iterable[int]) -> Offsets:
-    stretches: list[list[int]] = []
-    for offset in sorted(offsets):
-        if stretches and offset <= stretches[-1][1] + 1:
-            stretches[-1][1] = offset
-        else:
-            stretches.append([offset, offset])
-    return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in stretches)
-
-
-def list_offsets(offsets: Offsets) -> list[int]:
-    found: list[int] = []
-    for stretch in filter(None, offsets.split(",")):
-        low, _, high = stretch.partition("-")
-        found += range(int(low), int(high or low) + 1)
-    return found
 
 
 def idempotency_key(stem: str, item: str) -> str:
@@ -226,12 +206,6 @@ def clip(text: str, size: int) -> str:
     """`text` as valid Unicode of about `size` bytes at most, whatever it held."""
     data = text[: size + 1].encode(errors="backslashreplace")
     return data[:size].decode(errors="ignore") + ("…" if len(data) > size else "")
-
-
-def shortened(traceback: str) -> str:
-    if len(traceback) > TRACEBACK_BYTES // 2:
-        traceback = f"{traceback[: TRACEBACK_BYTES // 4]}\n…\n{traceback[-TRACEBACK_BYTES // 4 :]}"
-    return clip(traceback, TRACEBACK_BYTES)
 
 
 class Untouched(IntFlag):

@@ -7,7 +7,8 @@ from taskmill.engine.chunks import rules as chunks
 from taskmill.model.base import Error
 from taskmill.model.chunks import Chunk, Cohort, by_offset
 from taskmill.model.runs import Began
-from taskmill.protocol import Entry, Missed, Page, Setback, list_offsets, spell_offsets
+from taskmill.offsets import list_offsets, spell_offsets
+from taskmill.protocol import Entry, Missed, Page, Setback
 from tests.rules.rows import (
     NOW,
     RAISED,

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from taskmill.model.base import Counts
-from taskmill.protocol import Offsets, Page, Payload, Value, list_offsets
+from taskmill.offsets import list_offsets
+from taskmill.protocol import Offsets, Page, Payload, Value
 
 
 class Cohort(NamedTuple):

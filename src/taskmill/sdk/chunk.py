@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from taskmill import folders
 from taskmill.folders import Folder, Pack
+from taskmill.offsets import list_offsets, spell_offsets
 from taskmill.protocol import (
     UNSAID,
     Entry,
@@ -28,8 +29,6 @@ from taskmill.protocol import (
     Span,
     Success,
     Untouched,
-    list_offsets,
-    spell_offsets,
 )
 from taskmill.sdk.attempt import Attempt
 from taskmill.sdk.errors import Miss

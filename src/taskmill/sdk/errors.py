@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from taskmill import bounds
 from taskmill.ports import Denied, Unavailable, Unreachable
-from taskmill.protocol import Fault, clip, shortened
+from taskmill.protocol import Fault, clip
+
+TRACEBACK_BYTES = 16_000
 
 UNAVAILABLE_SECONDS = 5
 """When our own table or bucket is throttled, the task is waiting and not failing."""
@@ -181,6 +183,13 @@ def trace(error: BaseException) -> str:
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(CALLERS):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__))
+
+
+def shortened(text: str) -> str:
+    """A traceback, without its middle if it is long."""
+    if len(text) > TRACEBACK_BYTES // 2:
+        text = f"{text[: TRACEBACK_BYTES // 4]}\n…\n{text[-TRACEBACK_BYTES // 4 :]}"
+    return clip(text, TRACEBACK_BYTES)
 
 
 def _is_asyncio_cancel(error: BaseException) -> bool:

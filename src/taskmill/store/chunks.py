@@ -15,7 +15,8 @@ from taskmill.model.places import InChunk, Item
 from taskmill.model.runs import GAP, Began, GroupRun, Lineage, PastAttempt, Run, TaskId, TaskRun
 from taskmill.model.states import Blocked, Ended, Parked, Queued, Ready, TaskState
 from taskmill.model.steps import Referenced
-from taskmill.protocol import Untouched, idempotency_key, list_offsets
+from taskmill.offsets import list_offsets
+from taskmill.protocol import Untouched, idempotency_key
 from taskmill.stack import Stack
 from taskmill.store import cache, keys, pages, payloads, records, segments
 from taskmill.values.inputs import placed

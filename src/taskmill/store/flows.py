@@ -10,7 +10,7 @@ from taskmill.model.base import ONE, Counts, Error, Status, status_for
 from taskmill.model.flow import Flow, Reference
 from taskmill.model.places import Item
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
-from taskmill.protocol import list_offsets
+from taskmill.offsets import list_offsets
 from taskmill.stack import Stack
 from taskmill.store import items, payloads
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 import msgspec
 
 from taskmill.model.runs import GroupRun, TaskRun
+from taskmill.offsets import list_offsets, spell_offsets
 from taskmill.ports import NoSuchBlob
-from taskmill.protocol import list_offsets, spell_offsets
 from taskmill.stack import Stack
 from taskmill.store import cache, keys, payloads
 

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from taskmill.model.base import Error
 from taskmill.model.chunks import Chunk, Cohort, by_offset
 from taskmill.model.runs import GAP, Began, TaskRun
-from taskmill.protocol import Entry, Missed, Offsets, Page, Setback, list_offsets, spell_offsets
+from taskmill.offsets import list_offsets, spell_offsets
+from taskmill.protocol import Entry, Missed, Offsets, Page, Setback
 from taskmill.stack import micros
 
 SHRINK = 10

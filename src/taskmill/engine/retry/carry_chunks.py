@@ -10,7 +10,8 @@ from taskmill.engine.retry import carry, matching
 from taskmill.model.base import Error
 from taskmill.model.runs import GroupRun, TaskRun
 from taskmill.model.states import Blocked, Ended
-from taskmill.protocol import Span, spell_offsets
+from taskmill.offsets import spell_offsets
+from taskmill.protocol import Span
 from taskmill.sdk.chunk import Ending
 from taskmill.stack import Stack
 from taskmill.store import chunks as chunk_store

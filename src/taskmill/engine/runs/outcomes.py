@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from taskmill import bounds, protocol
+from taskmill import bounds
 from taskmill.engine.runs import attempts
 from taskmill.engine.runs.attempts import Failed, Outcome, Succeeded
 from taskmill.model.base import Status, error
@@ -11,6 +11,7 @@ from taskmill.model.runs import Began, TaskRun
 from taskmill.model.states import Terms
 from taskmill.model.types import Type
 from taskmill.protocol import Untouched
+from taskmill.sdk.errors import shortened
 from taskmill.stack import Stack
 from taskmill.store import payloads, records, types
 
@@ -31,7 +32,7 @@ def succeeded(stack: Stack, task: TaskRun, result: bytes) -> Outcome:
 def failed(
     stack: Stack, task: TaskRun, message: str, traceback: str | None, type: str, *, retry: bool
 ) -> Failed:
-    failure = error("handler_error", message, traceback and protocol.shortened(traceback), type)
+    failure = error("handler_error", message, traceback and shortened(traceback), type)
     return Failed(payloads.folder(stack, task.job_ref).save_texts(failure), retry)
 
 

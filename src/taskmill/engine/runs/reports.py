@@ -18,7 +18,8 @@ from taskmill.engine.runs.tasks import heard_from
 from taskmill.model.base import Error, error
 from taskmill.model.runs import Began, TaskRun
 from taskmill.model.states import Awaited, Claim, Parked, Running, Terms
-from taskmill.protocol import Fault, Missed, Progress, Report, Untouched, list_offsets
+from taskmill.offsets import list_offsets
+from taskmill.protocol import Fault, Missed, Progress, Report, Untouched
 from taskmill.stack import Moment
 
 _decode = msgspec.json.Decoder(Report).decode

@@ -4,8 +4,9 @@ import pytest
 
 from taskmill import bounds
 from taskmill.api import saved_views
+from taskmill.engine.schedules import rules
 from taskmill.stack import SECOND
-from taskmill.store import schedules
+from taskmill.store import records, schedules
 from taskmill.values import times
 from tests.simulator import clients, endings
 from tests.simulator.checks import Violation
@@ -114,6 +115,23 @@ def test_a_backfill_waits_out_the_clocks_job_and_is_never_overdue(world):
         assert min(world.table.due.values(), default=world.now()) >= world.now() - TICK
     endings.check(world)
     assert len(world.checks.starts) == 4
+
+
+def test_a_backfill_whose_request_ends_after_its_first_write_runs_whole(world):
+    job = {"type": "work", "input": {"seconds": 1}}
+    clients.schedule(world, "timed", {"cron": "* * * * *", "paused": True, "job": job})
+    world.run(5)
+    times = [minute * 60 * SECOND for minute in (60, 61, 62)]
+    world.checks.schedules.ranges["timed"].append(set(times))
+
+    def accept(stack):
+        row = schedules.get(stack, None, "timed")
+        records.write(stack, rules.asked(row, list(map(row.run_at, times)), stack.moment()))
+
+    world.request(accept, lambda _: None)
+    world.run(300)
+    assert len(world.checks.starts) == 3
+    endings.check(world)
 
 
 def test_only_so_many_runs_can_wait(world, monkeypatch):

@@ -5,7 +5,8 @@ which notes any change. Once one has changed it, and in a bulk handler from the 
 gets a view: a copy of the top level, which copies each dict or list below when that is reached.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 from typing import Any
 
 _CHANGES: dict[type, str] = {
@@ -13,12 +14,13 @@ _CHANGES: dict[type, str] = {
     list: "__setitem__ __delitem__ __iadd__ __imul__ append clear extend insert pop remove "
     "reverse sort",
 }
-_GIVE_ONE: dict[type, str] = {dict: "__getitem__ get pop setdefault", list: "__getitem__ pop"}
+_GIVE_ONE: dict[type, str] = {dict: "get pop setdefault", list: "pop"}
 """The methods that give out the member which their first argument names."""
 _GIVE_ANY: dict[type, str] = {
     dict: "__or__ __ror__ copy items popitem values",
-    list: "__add__ __imul__ __iter__ __mul__ __reversed__ __rmul__ copy sort",
+    list: "__add__ __imul__ __iter__ __mul__ __radd__ __reversed__ __rmul__ copy sort",
 }
+"""A list has no `__radd__`, but `[1] + it` asks a subclass that has one before it takes members."""
 
 
 class Loan:
@@ -32,78 +34,104 @@ class Loan:
         """`is_alone` if each item that took it before has ended."""
         if self._original.has_changed():
             self._original, self._was_changed = _Original(self._read()), True
-        original = self._original
-        return (
-            original.value if is_alone and not self._was_changed else original.view(original.value)
-        )
+        if is_alone and not self._was_changed:
+            return self._original.reach(self._original.value)
+        return self._original.view(self._original.value)
 
 
 class _Original:
-    """The value as it was read, in dicts and lists of classes of its own."""
+    """The value as it was read, in dicts and lists of classes of its own.
+
+    Code in C can get at a member past the methods of a view. A change to that member is then noted
+    too, so that later items still get the value as it was.
+    """
 
     def __init__(self, value: Any) -> None:
         self._is_changed = False
-        self._dict, self._list = self._watched(dict), self._watched(list)
-        self._views = {self._dict: self._viewing(dict), self._list: self._viewing(list)}
-        self._lists: list[list[Any]] = []
+        self._lists: set[type] = set()
+        self._classes: dict[tuple[type, bool], type] = {}
+        """By the plain class, and by whether a member is a list."""
+        self._views: dict[type, type] = {}
+        for plain, names in _CHANGES.items():
+            watched = _subclass(plain, dict.fromkeys(names.split(), self._note_change))
+            # Reading is slower in this class, so only what has a list as a member gets it.
+            reaching = _visiting(watched, plain, self._lists, self.reach)
+            self._classes |= {(plain, False): watched, (plain, True): reaching}
+            viewing = _visiting(plain, plain, self._views, self.view)
+            self._views |= {watched: viewing, reaching: viewing}
+        self._lists |= {self._classes[list, False], self._classes[list, True]}
+        self._as_read: dict[int, list[Any]] = {}
+        """A copy of each list, by the list's id."""
+        self._reached: dict[int, list[Any]] = {}
         self.value = self._wrapped(value)
-        self._as_read = list(map(list, self._lists))
 
     def has_changed(self) -> bool:
-        # heapq changes a list without calling its methods. Comparing compares only addresses.
-        return self._is_changed or self._lists != self._as_read
+        """heapq changes a list without calling its methods, so each list that the last item reached
+        is compared with its copy. Comparing them all would take as long as the value is large."""
+        reached, self._reached = self._reached, {}
+        return self._is_changed or any(it != self._as_read[at] for at, it in reached.items())
 
-    def view(self, value: Any) -> Any:
-        """What is no dict or list of the original is returned as it is."""
-        return kind(value) if (kind := self._views.get(type(value))) else value
-
-    def _wrapped(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return self._dict(zip(value, map(self._wrapped, value.values()), strict=True))
-        if isinstance(value, list):
-            self._lists.append(value := self._list(map(self._wrapped, value)))
+    def reach(self, value: Any) -> Any:
+        if type(value) in self._lists:
+            self._reached[id(value)] = value
         return value
 
-    def _watched(self, plain: type) -> type:
-        def note(*_: Any) -> None:
-            self._is_changed = True
+    def view(self, value: Any) -> Any:
+        if (viewing := self._views.get(type(value))) is None:
+            return value
+        if isinstance(value, list):
+            return viewing(list.__iter__(value))
+        has_lists = type(value) is self._classes[dict, True]
+        return viewing(dict.items(value) if has_lists else value)
 
-        return _subclass(plain, dict.fromkeys(_CHANGES[plain].split(), note))
+    def _note_change(self, *_: Any) -> None:
+        self._is_changed = True
 
-    def _viewing(self, plain: Any) -> type:
-        """Code in C can reach a member of the original past these methods. A change to that member
-        is then noted, so that later items still get the value as it was."""
-
-        def copy_one(view: Any, key: Any = -1, *_: Any) -> None:
-            if isinstance(key, slice):
-                return copy_all(view)
-            try:
-                plain.__setitem__(view, key, self.view(plain.__getitem__(view, key)))
-            except LookupError:
-                return None
-
-        def copy_all(view: Any, *_: Any) -> None:
-            for key, member in (
-                dict.items(view) if plain is dict else enumerate(list.__iter__(view))
-            ):
-                if type(member) in self._views:
-                    plain.__setitem__(view, key, self.view(member))
-
-        first: dict[str, Callable[..., None]] = dict.fromkeys(_GIVE_ONE[plain].split(), copy_one)
-        first |= dict.fromkeys(_GIVE_ANY[plain].split(), copy_all)
-        # `dict(view)` calls none of a view's methods unless its class has an `__iter__`.
-        first.setdefault("__iter__", lambda _: None)
-        if plain is list:
-            # `[1] + view` asks the view first, and on its refusal takes the members as they are.
-            first["__radd__"] = copy_all
-        return _subclass(plain, first)
+    def _wrapped(self, value: Any) -> Any:
+        if not isinstance(value, dict | list):
+            return value
+        plain = dict if isinstance(value, dict) else list
+        members = list(map(self._wrapped, value.values() if isinstance(value, dict) else value))
+        kind = self._classes[plain, not self._lists.isdisjoint(map(type, members))]
+        if plain is dict:
+            return kind(zip(value, members, strict=True))
+        self._as_read[id(wrapped := kind(members))] = members
+        return wrapped
 
 
-def _subclass(plain: type, first: dict[str, Callable[..., None]]) -> type:
+def _visiting(base: type, plain: Any, kinds: Container[type], visit: Callable[[Any], Any]) -> type:
+    """A class that replaces a member of these kinds with `visit(member)` before it gives it out."""
+    fetch, put = plain.__getitem__, plain.__setitem__
+
+    def visit_all(parent: Any, *_: Any) -> None:
+        for key, it in dict.items(parent) if plain is dict else enumerate(list.__iter__(parent)):
+            if type(it) in kinds:
+                put(parent, key, visit(it))
+
+    def get_item(parent: Any, key: Any) -> Any:
+        if type(key) is slice:
+            visit_all(parent)
+        if type(member := fetch(parent, key)) in kinds:
+            put(parent, key, member := visit(member))
+        return member
+
+    def visit_one(parent: Any, key: Any = -1, *_: Any) -> None:
+        with suppress(LookupError):
+            get_item(parent, key)
+
+    # `dict(it)` calls none of a subclass's methods unless that has an `__iter__` of its own.
+    first: dict[str, Callable[..., None]] = {"__iter__": lambda _: None}
+    first |= dict.fromkeys(_GIVE_ONE[plain].split(), visit_one)
+    first |= dict.fromkeys(_GIVE_ANY[plain].split(), visit_all)
+    return _subclass(base, first, __getitem__=get_item)
+
+
+def _subclass(base: type, first: dict[str, Callable[..., None]], **methods: Any) -> type:
     """`first` has, for some methods, what is to be called with their arguments before they are."""
+    plain = dict if issubclass(base, dict) else list
 
     def extended(name: str) -> Callable[..., Any]:
-        before, method = first[name], getattr(plain, name, lambda *_: NotImplemented)
+        before, method = first[name], getattr(base, name, lambda *_: NotImplemented)
 
         def call(*arguments: Any, **named: Any) -> Any:
             before(*arguments)
@@ -115,5 +143,5 @@ def _subclass(plain: type, first: dict[str, Callable[..., None]]) -> type:
         """A copy or a pickle is a plain one."""
         return plain, (plain(value),)
 
-    methods = {name: extended(name) for name in first}
-    return type(plain.__name__, (plain,), methods | {"__slots__": (), "__reduce_ex__": reduce})
+    methods |= {name: extended(name) for name in first}
+    return type(plain.__name__, (base,), methods | {"__slots__": (), "__reduce_ex__": reduce})

@@ -9,6 +9,7 @@ from unittest import mock
 
 import pytest
 
+from benchmarks.features import traffic
 from taskmill import PermanentError, bulk_handler, handler
 from taskmill.model.runs import TaskId
 from taskmill.sdk import task as sdk
@@ -92,6 +93,8 @@ CHANGES = [
     lambda it: it["a"][3].clear(),
     lambda it: it["a"].__setitem__(0, 3.0),
     lambda it: heapq.heapify(it["a"][3]["c"]),
+    lambda it: heapq.heappush(it.get("a")[2:][1].get("c"), 0),
+    lambda it: [heapq.heappop(inner) for inner in {**[*it["a"]][3]}.values()],
     lambda it: it.get("a").pop()["c"].append(1),
     lambda it: it.setdefault("a")[2:][1].clear(),
     lambda it: [*{**it}["a"]][3].clear(),
@@ -115,6 +118,14 @@ def test_no_change_to_a_loan_reaches_another_item(change, is_alone):
     assert (value, type(pickle.loads(pickle.dumps(value)))) == (plain, dict)
     assert is_alone or jsontext.dump(other) == TEXT
     assert jsontext.dump(loan.take(is_alone=is_alone)) == TEXT
+
+
+def test_a_loan_checks_only_the_lists_that_an_item_reached():
+    loan = Loan(lambda: {str(it): {"tags": [it]} for it in range(1000)})
+    kind = type(loan.take(is_alone=True)["0"]["tags"])
+    with mock.patch.object(kind, "__ne__", return_value=False) as compare:
+        found = [loan.take(is_alone=True)[str(it)]["tags"][0] for it in range(1000)]
+    assert (found, compare.call_count) == ([*range(1000)], 1000)
 
 
 def graphs(size, text):
@@ -142,6 +153,14 @@ def test_a_batch_of_graphs_stores_its_shared_input_once():
             return sum(map(len, account.bucket.objects.values()))
 
     assert stored(10) <= 10 * stored(1)
+
+
+def test_a_scheduler_fetches_a_shared_input_once_for_all_children():
+    part = {"type": "echo", "input_from": {"": {"of": "input", "path": "/n"}}}
+    each = {"steps": {"part": part}, "items": numbered(20), "input": {"text": "x" * 50_000}}
+    with traffic.counted() as counts:
+        assert run_job({"steps": {"each": each}}).status == "SUCCESS"
+    assert counts["read"] < 10 * 50_000
 
 
 def test_a_retried_child_reads_the_shared_input_from_its_own_tree(account):

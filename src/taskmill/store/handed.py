@@ -27,5 +27,5 @@ def _above(stack: Stack, job_ref: str) -> TaskRun:
 
 def load(stack: Stack, job_ref: str) -> bytes:
     task = _above(stack, job_ref)
-    shared = payloads.load(stack, task.job_ref, task.shared)
+    shared = payloads.text(stack, task.job_ref, task.shared).data
     return jsontext.merged(shared, payloads.load(stack, task.job_ref, task.input))

@@ -79,7 +79,7 @@ def read_input(stack: Stack, step: AnyRun) -> tuple[bytes, str]:
     own = payloads.load(stack, step.job_ref, step.input)
     if isinstance(step, GroupRun):
         return own, ""
-    shared = payloads.load(stack, step.job_ref, step.shared)
+    shared = payloads.text(stack, step.job_ref, step.shared).data
     return jsontext.merged(shared, own), key_of(stack, step)
 
 

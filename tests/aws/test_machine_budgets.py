@@ -20,8 +20,11 @@ def test_a_bound_task_state_keeps_to_its_budget(size, dollars):
     assert further_state(size=size).dollars() * 1e6 <= dollars
 
 
-def test_a_timeout_on_every_state_adds_no_write():
-    assert further_state(TimeoutSeconds=300)["write_units"] <= further_state()["write_units"] + 0.02
+def test_a_timeout_on_every_state_adds_no_read_or_write():
+    timed, plain = further_state(TimeoutSeconds=300), further_state()
+    assert timed["write_units"] <= plain["write_units"] + 0.02
+    assert timed["read_units"] <= plain["read_units"] + 0.05
+    assert timed.dollars() * 1e6 <= 5.5
 
 
 def test_states_that_only_compute_write_nothing_but_a_checkpoint_in_a_thousand():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from taskmill import bounds
 from taskmill.model.base import Error, Status
 from taskmill.model.jobs import EXPIRED
-from taskmill.model.places import InChunk, Item
+from taskmill.model.places import InChunk, Item, Visit
 from taskmill.model.runs import GAP, GroupRun, TaskId, TaskRun
 from taskmill.model.states import Blocked, Ended, Preparing
 from taskmill.model.steps import ToUndo
@@ -40,12 +40,27 @@ def stop_of(stack: Stack, id: TaskId) -> Error | None:
     return EXPIRED if group is None else group.stop
 
 
+def machine_after_insert(stack: Stack, member: TaskRun) -> GroupRun | None:
+    """A machine's row, as it was at some time after this member of it was inserted.
+
+    Dispatching the member needs that row's stop, and timing it needs its alarm. They share a read.
+    """
+    key = (member.id.of_step, Visit)
+    index, machine = cache.recall(stack, key) or (None, None)
+    if index != member.index:
+        cache.remember(stack, key, (member.index, machine := read_group(stack, member.id)))
+    return machine if isinstance(machine, GroupRun) else None
+
+
 def stop_after_insert(stack: Stack, member: TaskRun) -> Error | None:
     """`stop_of`, for whoever has inserted a member's row and is about to start it.
 
     A wide batch's items would make thousands of reads a second of one key. So for those a recent
     read holds, and the batch's sweep waits out that time before it looks for their rows.
     """
+    if isinstance(member.place, Visit):
+        machine = machine_after_insert(stack, member)
+        return EXPIRED if machine is None else machine.stop
     if not (isinstance(member.place, Item) and member.place.lanes > FEW_LANES):
         return stop_of(stack, member.id)
     key, now = (member.id.of_step, "open at"), stack.clock.now()

@@ -55,10 +55,8 @@ class MemoryRows:
             if (row := self._rows.get(key)) is None or seen not in (None, row.updated_at):
                 return seen is None
             self._put(row._replace(queue=None, listing=None))
-            del (
-                self._rows[key],
-                self._partitions[key.pk][bisect_left(self._partitions[key.pk], key)],
-            )
+            keys = self._partitions[key.pk]
+            del self._rows[key], keys[bisect_left(keys, key)]
             return True
 
     def add(self, key: Key, members: Collection[str], expires_at: int) -> frozenset[str]:

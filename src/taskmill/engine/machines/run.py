@@ -43,18 +43,17 @@ class MachineRun(OneByOne):
         return member.error is not None and member.error.is_stop
 
     def start_next(self, member: AnyRun, work: Work) -> AnyRun | None:
-        """The run's stop is read after each insert anyway, so a quiet run need not be read here."""
-        quiet = None if member.error else cache.recall(self.stack, (self._id, Open))
-        if quiet is None:
+        """The run's stop and its alarm are read after each insert, so an older row serves here."""
+        known = None if member.error else cache.recall(self.stack, (self._id, Open))
+        if known is None:
             return super().start_next(member, work)
         assert isinstance(member, TaskRun)
-        self.go_on(quiet, member, work)
+        self.go_on(known, member, work)
         return member
 
     def go_on(self, row: GroupRun, last: TaskRun | None, work: Work) -> None:
         stack, loader = self.stack, Loader(self.stack, has_room=work.has_room)
-        is_quiet = isinstance(row.state, Open) and row.due is None
-        cache.remember(stack, (self._id, Open), row if is_quiet else None)
+        self._remember(row)
         if last is None:
             executions.enter(stack, row)
         elif programs.note(last).execution:
@@ -85,17 +84,22 @@ class MachineRun(OneByOne):
         if won and not stored.ended:
             dispatch.mark_started(stack, new.job_ref)
             # After the insert, as a sweep may just have looked for the last row.
-            if stop := items.stop_of(stack, new.id):
+            if stop := items.stop_after_insert(stack, stored):
                 start.stop(self.agenda, stored, stop)
             else:
                 self.agenda.add(stored)
         return stored
 
+    def _remember(self, row: GroupRun) -> None:
+        cache.remember(self.stack, (self._id, Open), row if isinstance(row.state, Open) else None)
+
     def _arm(self, row: GroupRun, member: TaskRun) -> None:
         if (time := self._next_alarm(row, member)) is None:
             return
-        cache.remember(self.stack, (self._id, Open), None)
-        self._written = self.change(row, lambda it, at: alarms.armed(it, time, at.now))
+        # Not `row`: its alarm may have rung since, and been cleared before this member existed.
+        current = items.machine_after_insert(self.stack, member)
+        self._written = self.change(current, lambda it, at: alarms.armed(it, time, at.now))
+        self._remember(self._written or current or row)
         if self._written and self._written.due:
             wake.later(self.stack, row, self._written.due)
 

@@ -49,7 +49,6 @@ class JobOptions(Value, frozen=True):
     webhook: str | None = None
     run_at: int = 0
     """With `debounce`, 0 until the job has joined its burst."""
-    """With `debounce`, 0 until the job has joined its burst."""
     deadline_seconds: float | None = None
     fail_fast: bool = False
     debounce: Debounce | None = None

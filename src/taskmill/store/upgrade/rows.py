@@ -46,8 +46,6 @@ def plan(text: bytes, format: int) -> list[AnyRun]:
     """The rows of a job that was accepted and not yet split."""
     if format == FORMAT:
         return msgspec.json.decode(text, type=list[AnyRun])
-    if format == FORMAT:
-        return msgspec.json.decode(text, type=list[AnyRun])
     return msgspec.convert([_run(old) for old in json.loads(text)], list[AnyRun])
 
 

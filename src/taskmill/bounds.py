@@ -1,4 +1,4 @@
-"""The stated limits on input."""
+"""The stated limits on input, and holding a text to a size."""
 
 import re
 
@@ -59,3 +59,9 @@ def wait_seconds(text: str) -> float | None:
     """What `?wait=` asks for, or None if it is to be refused."""
     is_number = re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?(e-[0-9]+)?", text)
     return float(text) if is_number and float(text) <= WAIT_SECONDS else None
+
+
+def clip(text: str, size: int) -> str:
+    """`text` as valid Unicode of about `size` bytes at most, whatever it held."""
+    data = text[: size + 1].encode(errors="backslashreplace")
+    return data[:size].decode(errors="ignore") + ("…" if len(data) > size else "")

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 
-from taskmill.protocol import clip
+from taskmill.bounds import clip
 
 MISFIT = "it does not fit"
 

@@ -202,12 +202,6 @@ class Fault(Value, frozen=True):
         return replace(self, traceback=None, log=None, details=None)
 
 
-def clip(text: str, size: int) -> str:
-    """`text` as valid Unicode of about `size` bytes at most, whatever it held."""
-    data = text[: size + 1].encode(errors="backslashreplace")
-    return data[:size].decode(errors="ignore") + ("…" if len(data) > size else "")
-
-
 class Untouched(IntFlag):
     """What an attempt is known to have left alone. Whatever it does not name, it may have used."""
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
+from taskmill.bounds import clip
 from taskmill.expressions import budget, functions, numbers, syntax, values
 from taskmill.expressions.bindings import Bindings, LoaderFailed
 from taskmill.expressions.errors import Absent, Blank, ExpressionFailed, GaveNothing
 from taskmill.expressions.library import NULL, JException, Jsonata, Utils
 from taskmill.expressions.native import Native, signature
 from taskmill.problems import nearest
-from taskmill.protocol import clip
 from taskmill.values.equality import is_number, same
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

@@ -3,11 +3,11 @@
 import threading
 from typing import Any
 
+from taskmill.bounds import clip
 from taskmill.expressions import numbers
 from taskmill.expressions.errors import ExpressionFailed, InvalidExpression
 from taskmill.expressions.library import JException, Parser
 from taskmill.expressions.patterns import Pattern
-from taskmill.protocol import clip
 
 LENGTH = 100_000
 

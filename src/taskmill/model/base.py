@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import field, structs
 
-from taskmill.protocol import Fault, Payload, Value, clip
+from taskmill.bounds import clip
+from taskmill.protocol import Fault, Payload, Value
 
 
 class Record(Value, frozen=True, kw_only=True, tag_field="k"):

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from taskmill import folders, protocol
+from taskmill.bounds import clip
 from taskmill.ports import Denied, IndexKey, Key, NoSuchFunction, Row, Unavailable, Unreachable
 from taskmill.protocol import Answer, Envelope, Halt, Parent, Question, Report, Wait
 from taskmill.sdk.errors import Cancelled, PermanentError
@@ -113,7 +114,7 @@ class Attempt:
     def tell_of_crash(self, error: Exception) -> None:
         """Lambda records no failure of a call, and the scheduler that made it may have hung up."""
         if self.envelope.reply_by:
-            how = self.so_far.request_id, type(error).__name__, protocol.clip(str(error), 1000)
+            how = self.so_far.request_id, type(error).__name__, clip(str(error), 1000)
             crashed = protocol.Crashed(self.envelope.row, self.envelope.claim, *how)
             self._wake_scheduler({"crashed": crashed})
 

@@ -9,8 +9,9 @@ import traceback
 from typing import NamedTuple
 
 from taskmill import bounds
+from taskmill.bounds import clip
 from taskmill.ports import Denied, Unavailable, Unreachable
-from taskmill.protocol import Fault, clip
+from taskmill.protocol import Fault
 
 TRACEBACK_BYTES = 16_000
 

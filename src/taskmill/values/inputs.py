@@ -2,8 +2,8 @@
 
 import hashlib
 
+from taskmill.bounds import clip
 from taskmill.problems import Invalid, quoted
-from taskmill.protocol import clip
 from taskmill.values import jsontext
 from taskmill.values.jsontext import LONGEST_PARSED, merged
 from taskmill.values.slices import JsonText, place

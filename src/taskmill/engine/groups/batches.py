@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from taskmill.bounds import clip
 from taskmill.engine.rules import by, stricter
 from taskmill.model.base import ONE, UNKNOWN, Counts, Error, Status, status_for
 from taskmill.model.jobs import CANCELLED
@@ -23,7 +24,7 @@ from taskmill.model.states import (
     Writing,
 )
 from taskmill.model.steps import InS3, ToUndo
-from taskmill.protocol import Payload, Segment, clip
+from taskmill.protocol import Payload, Segment
 from taskmill.stack import Moment
 
 

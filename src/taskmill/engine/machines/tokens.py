@@ -5,13 +5,14 @@ import re
 
 from msgspec.structs import replace
 
+from taskmill.bounds import clip
 from taskmill.engine.runs import attempts, tasks
 from taskmill.model.base import Error
 from taskmill.model.history import Act, noting
 from taskmill.model.machines import TOKEN_PREFIX
 from taskmill.model.runs import TaskRun
 from taskmill.model.states import Terms
-from taskmill.protocol import Payload, clip
+from taskmill.protocol import Payload
 from taskmill.stack import Stack
 from taskmill.store import jobs, records
 from taskmill.store import tasks as task_store

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from taskmill.bounds import clip
 from taskmill.engine.children import rules as children
 from taskmill.engine.chunks import rules as chunks
 from taskmill.engine.rules import by, postpone
@@ -14,7 +15,7 @@ from taskmill.model.chunks import by_offset
 from taskmill.model.limits import HeldSlot
 from taskmill.model.runs import Began, PastAttempt, TaskRun
 from taskmill.model.states import Awaited, Claim, Parked, Running, Sent, Terms, Unsent
-from taskmill.protocol import UNSAID, Payload, clip
+from taskmill.protocol import UNSAID, Payload
 from taskmill.settings import Backoff
 from taskmill.stack import SECOND, Moment, micros
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from taskmill import bounds
+from taskmill.bounds import clip
 from taskmill.engine.work import parts
 from taskmill.engine.work.agenda import NeedsRoom
 from taskmill.model.flow import NO_STEP, Reference
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
 from taskmill.model.states import Preparing
 from taskmill.problems import Invalid, placed, quoted
-from taskmill.protocol import Payload, clip
+from taskmill.protocol import Payload
 from taskmill.stack import Stack
 from taskmill.store import cache, flows, items, jobs, keys, payloads, records, tasks
 from taskmill.values import jsontext

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from taskmill import bounds, protocol
+from taskmill.bounds import clip
 from taskmill.engine.builtins import types as builtins
 from taskmill.engine.types.rules import with_recheck
 from taskmill.engine.work import wake
@@ -15,7 +16,6 @@ from taskmill.model.timers import Timer
 from taskmill.model.types import Type
 from taskmill.ports import Denied, FunctionFailed, Key, NoSuchFunction, Unavailable
 from taskmill.problems import Invalid, nearest, quoted
-from taskmill.protocol import clip
 from taskmill.settings import Options
 from taskmill.stack import Stack, spell
 from taskmill.store import keys, records, types

@@ -4,9 +4,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from taskmill.bounds import clip
 from taskmill.model.timers import Timer
 from taskmill.ports import Denied, Key, NoSuchBlob, Unavailable
-from taskmill.protocol import clip
 from taskmill.stack import Stack
 from taskmill.store import cache, keys, records
 

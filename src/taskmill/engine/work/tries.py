@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
+from taskmill.bounds import clip
 from taskmill.engine.rules import R
 from taskmill.model.base import Error, Record
 from taskmill.ports import Denied
-from taskmill.protocol import clip
 from taskmill.stack import Moment
 
 MOST = 6

@@ -1,5 +1,6 @@
 """One invocation's side of the protocol: beginning, reporting, the job's flags and questions."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -49,6 +50,8 @@ class Attempt:
         self._runner = stack.token(8)
         now = stack.clock.now()
         self.so_far = Report(began=now, at=now, request_id=request_id)
+        self._allowed_at = -math.inf
+        """When the flags that let its last task begin were read. A chunk asks for each item."""
         self._reports = 0
         self._row: Row | None = None
         self._lock = threading.RLock()
@@ -103,6 +106,11 @@ class Attempt:
         # Even after a refused report, as an earlier try of it may have landed.
         if is_last and self.stack.clock.now() >= self.envelope.reply_by:
             self._wake_scheduler({"looks": [{"key": self.envelope.row}]})
+
+    def keep_loaded(self) -> None:
+        """For the next chunk of this batch, if this process gets it."""
+        if self.envelope.items is not None:
+            self.stack.cache[Attempt] = (self.envelope.folder, self.envelope.id), self.loaded
 
     def reply(self) -> dict[str, Any] | None:
         """For a scheduler that waits for this call, and would otherwise have to read the row."""
@@ -159,6 +167,8 @@ class Attempt:
 
     def objection(self) -> Halt | None:
         """Why the handler's code must not be called now. Ask this last before calling it."""
+        if 0 <= self.stack.clock.now() - self._allowed_at < TRUSTED:
+            return None
         for _ in range(FLAG_READS):
             # What an attempt has started outside goes on through a pause, and so do its polls.
             halt = self._flags()
@@ -168,6 +178,8 @@ class Attempt:
                 return "declined"
             # A reply that was slow to come is already too old.
             if self._knows_flags():
+                reads = (self.stack.cache["flags"][it.row][0] for it in self.envelope.flags)
+                self._allowed_at = min(reads, default=-math.inf)
                 return None
         raise Unavailable("The table answers too slowly to tell whether the job was cancelled.")
 

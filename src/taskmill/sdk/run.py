@@ -144,11 +144,7 @@ class Run:
                 self._observer.count("Succeeded", self._envelope.type, self._successes)
             if self._failures:
                 self._observer.count("Failed", self._envelope.type, sum(self._failures.values()))
-        if (envelope := self._envelope).items is not None:
-            self._attempt.stack.cache[Attempt] = (
-                (envelope.folder, envelope.id),
-                self._attempt.loaded,
-            )
+        self._attempt.keep_loaded()
         for code, tasks in self._failures.items():
             self._observer.log("Attempt failed", **self._about, code=code, tasks=tasks)
 

@@ -1,4 +1,4 @@
-# Mutation testing of src/taskmill/lifecycle. It is not in CI. See docs/guarantees.md.
+# Mutation testing of the pure rules in src/taskmill/engine. It is not in CI. See docs/guarantees.md.
 MODULES ?=
 
 .PHONY: mutate

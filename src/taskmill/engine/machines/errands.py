@@ -14,6 +14,8 @@ from taskmill.states import Failed, Succeeded, calls
 from taskmill.states.effects import Outcome
 from taskmill.store import items, jobs, records
 
+KINDS = ("wait", "checkpoint", "errand")
+
 
 def run(agenda: Agenda, row: TaskRun, work: Work) -> None:
     """Its time has come. No handler reads the job's flags for such a row, so this does."""

@@ -4,6 +4,7 @@ from taskmill.engine.children import child_jobs, rules
 from taskmill.engine.machines import branches, errands, nested, programs, visits
 from taskmill.engine.machines.loader import Loader
 from taskmill.engine.plans.submit import Draft
+from taskmill.engine.runs.admit import admit
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.jobs import JobRow
 from taskmill.model.places import Visit
@@ -15,8 +16,13 @@ from taskmill.store import jobs, records
 
 def advance(agenda: Agenda, task: TaskRun, work: Work) -> None:
     stack = agenda.stack
-    if not task.is_parked("children"):
+    if isinstance(task.place, Visit) and task.place.note.kind in errands.KINDS:
         errands.run(agenda, task, work)
+        return
+    if not task.is_parked("children"):
+        # The scheduler that inserted this row died before it claimed it for its child.
+        for changed in admit(agenda, [task]):
+            agenda.add(changed)
         return
     try:
         child_jobs.advance(agenda, task, work, _plan)

@@ -1,7 +1,7 @@
 """Calling a handler's function for each task of an envelope: a lone task, or a chunk's items."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -184,7 +184,7 @@ class Run:
         """The tasks of each call: one at a time or, for a bulk handler, all at once."""
         tasks: list[Task[Any]] = []
         for work, (own, shared) in zip(self._reporter.works, self._reporter.inputs(), strict=True):
-            text = jsontext.merged(shared, own)
+            text = own if shared == b"null" else _merged()(shared, own)
             try:
                 input = self._function.load(self._envelope, text)
                 tasks.append(Task(self._attempt, work, own, input))
@@ -299,3 +299,11 @@ def _of_value(value: Any) -> Outcome:
         limit = most // bounds.MB
         raise InvalidResult(f"The {what} has {len(text):,} bytes, and the limit is {limit} MB.")
     return Spawned(text) if is_spawn else text
+
+
+@functools.cache
+def _merged() -> Callable[[bytes, bytes], bytes]:
+    # Imported late, to spare a cold start: only the items of a batch with an input need it.
+    from taskmill.values.slices import merged
+
+    return merged

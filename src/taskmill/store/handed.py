@@ -6,7 +6,7 @@ Such a child's steps hold `payloads.handed`, which stands for the input of the t
 from taskmill.model.runs import TaskId, TaskRun
 from taskmill.stack import Stack
 from taskmill.store import cache, jobs, keys, payloads, records
-from taskmill.values import jsontext
+from taskmill.values.slices import merged
 
 
 def holder(stack: Stack, task: TaskRun) -> TaskRun:
@@ -28,4 +28,4 @@ def _above(stack: Stack, job_ref: str) -> TaskRun:
 def load(stack: Stack, job_ref: str) -> bytes:
     task = _above(stack, job_ref)
     shared = payloads.text(stack, task.job_ref, task.shared).data
-    return jsontext.merged(shared, payloads.load(stack, task.job_ref, task.input))
+    return merged(shared, payloads.load(stack, task.job_ref, task.input))

@@ -8,8 +8,8 @@ from taskmill.model.steps import ToUndo
 from taskmill.protocol import Payload, Span
 from taskmill.stack import Stack
 from taskmill.store import items, payloads, segments
-from taskmill.values import jsontext
 from taskmill.values.inputs import placed
+from taskmill.values.slices import merged
 
 LINES_AT_ONCE = 200
 
@@ -52,7 +52,7 @@ class Inputs:
         text = own if isinstance(own, bytes) else payloads.load(self._stack, job_ref, own)
         if shared is None:
             return text
-        return jsontext.merged(payloads.text(self._stack, job_ref, shared).data, text)
+        return merged(payloads.text(self._stack, job_ref, shared).data, text)
 
     def _of_item(self, item: TaskRun) -> Found:
         stack, batch, index = self._stack, self._batch, item.index or 0

@@ -11,7 +11,7 @@ from taskmill.model.runs import AnyRun, GroupRun, Run, TaskId, TaskRun
 from taskmill.protocol import idempotency_key
 from taskmill.stack import Stack
 from taskmill.store import flows, handed, items, keys, payloads, records, upgrade
-from taskmill.values import jsontext
+from taskmill.values.slices import merged
 
 
 def get(stack: Stack, id: TaskId) -> AnyRun | None:
@@ -80,7 +80,7 @@ def read_input(stack: Stack, step: AnyRun) -> tuple[bytes, str]:
     if isinstance(step, GroupRun):
         return own, ""
     shared = payloads.text(stack, step.job_ref, step.shared).data
-    return jsontext.merged(shared, own), key_of(stack, step)
+    return merged(shared, own), key_of(stack, step)
 
 
 def key_of(stack: Stack, task: TaskRun) -> str:

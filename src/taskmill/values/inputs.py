@@ -5,8 +5,8 @@ import hashlib
 from taskmill.bounds import clip
 from taskmill.problems import Invalid, quoted
 from taskmill.values import jsontext
-from taskmill.values.jsontext import LONGEST_PARSED, merged
-from taskmill.values.slices import JsonText, place
+from taskmill.values.jsontext import LONGEST_PARSED
+from taskmill.values.slices import JsonText, merged, place
 
 _NOTHING = JsonText(b"null")
 

@@ -206,14 +206,3 @@ def tokens(pointer: str) -> list[str]:
 def position(token: str) -> int | None:
     """The list index that a pointer's part spells, if any."""
     return int(token) if _INDEX.fullmatch(token) else None
-
-
-def merged(shared: bytes, item: bytes) -> bytes:
-    """An item laid over its batch's input, one level deep."""
-    if shared == b"null":
-        return item
-    if len(shared) + len(item) <= LONGEST_PARSED:
-        return dump(read(shared) | read(item))
-    from taskmill.values.slices import JsonText
-
-    return JsonText(shared).under(JsonText(item))

@@ -184,6 +184,15 @@ def _past(pattern: re.Pattern[bytes], data: bytes, at: int) -> int:
     return match.end()
 
 
+def merged(shared: bytes, item: bytes) -> bytes:
+    """An item laid over its batch's input, one level deep."""
+    if shared == b"null":
+        return item
+    if len(shared) + len(item) <= jsontext.LONGEST_PARSED:
+        return jsontext.dump(jsontext.read(shared) | jsontext.read(item))
+    return JsonText(shared).under(JsonText(item))
+
+
 class NoPlace(ValueError):
     def __init__(self, pointer: str) -> None:
         super().__init__("the input has no such place")

@@ -12,7 +12,7 @@ from taskmill.model.flow import Reference
 from taskmill.model.runs import GroupRun
 from taskmill.problems import Invalid, placed
 from taskmill.values import jsontext
-from taskmill.values.slices import JsonText, NoPlace, place
+from taskmill.values.slices import JsonText, NoPlace, merged, place
 
 
 def per_item(links: Mapping[str, Reference]) -> dict[str, Reference]:
@@ -62,4 +62,4 @@ class ItemInputs:
             return own
         if not (own.startswith(b"{") and item.startswith(b"{")):
             raise Invalid("it and the step's input must be objects to be merged. Or read $item")
-        return jsontext.merged(own, item)
+        return merged(own, item)

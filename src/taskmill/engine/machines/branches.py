@@ -44,7 +44,7 @@ from taskmill.states.effects import Outcome, Succeeded
 from taskmill.states.errors import DATA_LIMIT, RUNTIME
 from taskmill.states.results import TOO_MANY
 from taskmill.store import flows, items, jobs, keys, payloads, records, segments, tallies, tasks
-from taskmill.values import jsontext
+from taskmill.values.slices import merged
 
 USUAL_LANES, MOST_LANES = 40, 10_000
 """How many children run at once if the definition does not say: in an inline Map, and in a
@@ -108,7 +108,7 @@ def _job(job: JobRow, pack: Pack, step: Step, result: Reference, **fields: Any) 
 def plan_branch(loader: Loader, item: TaskRun, job: JobRow) -> submit.Draft:
     """One branch or iteration."""
     own, shared = (loader.text(item.job_ref, it) for it in (item.input, item.shared))
-    start, pack = _read_start(jsontext.merged(shared, own)), Pack(payloads.PACK)
+    start, pack = _read_start(merged(shared, own)), Pack(payloads.PACK)
     stored = pack.add(encode(replace(start, input=None)), payloads.INLINE_INPUT)
     step = Step(
         name=item.step.name,
@@ -269,7 +269,7 @@ def _each(loader: Loader, batch: GroupRun) -> Iterator[tuple[TaskRun, Child]]:
         items.require_final(page)
         for item in page:
             line, _ = segments.line(stack, batch.job_ref, batch.segments, item.index or 0)
-            yield item, _read_start(jsontext.merged(shared, line)).child()
+            yield item, _read_start(merged(shared, line)).child()
 
 
 def _ended(loader: Loader, batch: GroupRun) -> Iterator[results.Ended]:

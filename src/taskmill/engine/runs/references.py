@@ -17,7 +17,7 @@ from taskmill.protocol import Payload
 from taskmill.stack import Stack
 from taskmill.store import cache, flows, items, jobs, keys, payloads, records, tasks
 from taskmill.values import jsontext
-from taskmill.values.slices import JsonText, NoPlace, place
+from taskmill.values.slices import JsonText, NoPlace, merged, place
 
 if TYPE_CHECKING:
     from taskmill.engine.runs.computing import Computer
@@ -155,7 +155,7 @@ class Sources:
             return None
         own = self.load(step.job_ref, step.input)
         shared = self.load(step.job_ref, step.shared) if isinstance(step, TaskRun) else b"null"
-        return jsontext.merged(shared, own)
+        return merged(shared, own)
 
     def computer(self, references: Collection[Reference]) -> "Computer":
         """For the expressions of these references."""

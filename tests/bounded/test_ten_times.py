@@ -11,10 +11,11 @@ import pytest
 
 from benchmarks.features import traffic
 from taskmill import PermanentError, bulk_handler, handler
+from taskmill.engine.plans import submit
 from taskmill.model.runs import TaskId
 from taskmill.sdk import task as sdk
 from taskmill.sdk.lending import Loan
-from taskmill.store import items
+from taskmill.store import items, upgrade
 from taskmill.testing import run_job
 from taskmill.testing.sandbox import Sandbox
 from taskmill.values import jsontext
@@ -231,3 +232,16 @@ def test_the_collector_need_not_search_the_items_that_a_reader_holds():
     before = len(gc.get_objects())
     held = list(items.pages(stack, batch))
     assert len(gc.get_objects()) - before < 1.5 * sum(map(len, held))
+
+
+def test_each_planned_step_is_decoded_once():
+    decoded, real = [], upgrade.plan
+
+    def plan(*arguments):
+        decoded.extend(found := real(*arguments))
+        return found
+
+    steps = {f"s{it}": {"type": "echo"} for it in range(45)}
+    with mock.patch.object(submit, "STEPS_PER_PART", 10), mock.patch.object(upgrade, "plan", plan):
+        assert run_job({"steps": steps}).counts.succeeded == 45
+    assert sorted(it.ordinal for it in decoded) == [*range(45)]

@@ -49,12 +49,8 @@ class Graph(Group[JobRow]):
         assert isinstance(row.phase, Planned)
         if payloads.size(row.phase.plan) > payloads.SMALL_BYTES and not work.has_room:
             raise NeedsRoom
-
-        def part(number: int) -> Sequence[AnyRun]:
-            first = number * submit.STEPS_PER_PART
-            return submit.planned_steps(self.stack, row)[first : first + submit.STEPS_PER_PART]
-
-        return -(-row.outline.steps // submit.STEPS_PER_PART), part
+        count = -(-row.outline.steps // submit.STEPS_PER_PART)
+        return count, lambda part: submit.planned_steps(self.stack, row, part)
 
     def copied_from(self, row: JobRow) -> str | None:
         return row.retry.of

@@ -126,13 +126,14 @@ def _with_rows_or_plan(stack: Stack, job: JobRow, steps: Sequence[AnyRun]) -> Jo
     return replace(job, phase=Planned(payloads.save(stack, job.ref, msgspec.json.encode(plan), 0)))
 
 
-def planned_steps(stack: Stack, job: JobRow) -> Sequence[AnyRun]:
-    """The rows that a job which is not yet split must have."""
+def planned_steps(stack: Stack, job: JobRow, part: int) -> Sequence[AnyRun]:
+    """One part of the rows that a job which is not yet split must have."""
     assert isinstance(job.phase, Planned)
     text = payloads.load(stack, job.ref, job.phase.plan)
+    wanted = slice(part * STEPS_PER_PART, (part + 1) * STEPS_PER_PART)
     return [
         replace(it, job_ref=job.ref, created_at=job.created_at, expires_at=job.expires_at)
-        for it in upgrade.plan(text, job.phase.format)
+        for it in upgrade.plan(text, job.phase.format, wanted)
     ]
 
 

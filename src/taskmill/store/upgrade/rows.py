@@ -42,8 +42,9 @@ def body(text: str) -> str:
     return text if upgrade is None else json.dumps(upgrade(old), ensure_ascii=False)
 
 
-def plan(text: bytes, format: int) -> list[AnyRun]:
-    """The rows of a job that was accepted and not yet split."""
+def plan(text: bytes, format: int, wanted: slice) -> list[AnyRun]:
+    """Some rows of a job that was accepted and not yet split. The others are not decoded."""
+    text = msgspec.json.encode(msgspec.json.decode(text, type=list[msgspec.Raw])[wanted])
     if format == FORMAT:
         return msgspec.json.decode(text, type=list[AnyRun])
     return msgspec.convert([_run(old) for old in json.loads(text)], list[AnyRun])

@@ -108,8 +108,8 @@ def building(client: Client, size: int, _: Path) -> Ways:
     def build() -> Graph:
         graph = Graph(int)
         last = graph.input
-        for _ in range(size):
-            last = graph.step("echo", last + 1).result
+        for n in range(size):
+            last = graph.step("echo", last + 1, name=f"s{n}").result
         return graph
 
     yield "build", lambda: build().job(1)

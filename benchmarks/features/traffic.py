@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
-from taskmill.local.rows import SqliteRows
 from taskmill.testing.ports import Blobs, Events
+from taskmill.testing.rows import MemoryRows
 
 PORTS = {
-    SqliteRows: ("get", "get_many", "insert", "swap", "report", "delete", "add", "range", "index"),
+    MemoryRows: ("get", "get_many", "insert", "swap", "report", "delete", "add", "range", "index"),
     Blobs: ("put", "get"),
     Events: ("invoke", "call"),
 }

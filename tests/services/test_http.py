@@ -1,5 +1,6 @@
 """The http type, through a real `taskmill dev`."""
 
+import base64
 import gzip
 import json
 import time
@@ -54,6 +55,14 @@ def test_a_request_without_json_has_no_body_and_may_bring_its_own_key(dev, servi
     assert (seen.method, seen.body, seen.headers["Content-Type"]) == ("GET", b"", None)
     assert seen.headers.get_all("Idempotency-Key") == ["mine"]
     assert task["result"]["body"] == "42\r\n"
+
+
+def test_a_file_comes_back_byte_for_byte(dev, service):
+    picture = b"\x89PNG" + bytes(range(256)) * 400
+    headers = {"Content-Type": "image/png", "Content-Encoding": "gzip"}
+    endpoint = service.answering(reply(200, gzip.compress(picture), headers))
+    body = run(dev, endpoint.url, method="GET")["result"]["body"]
+    assert base64.b64decode(body["base64"]) == picture
 
 
 def test_passing_faults_are_retried_under_one_key_even_in_a_retried_job(dev, service):

@@ -1,4 +1,4 @@
-"""The ports on AWS. No other package imports boto3 or botocore."""
+"""The ports on AWS. Only this package and the `aws` type import botocore."""
 
 import os
 import random

@@ -52,7 +52,7 @@ def of_task(row: TaskRun, now: int) -> tuple[int, Error] | None:
 
 
 def _began(row: TaskRun) -> int | None:
-    """A row keeps only its last attempts. Past those, the time of the row itself must do."""
+    """When the first attempt began. If the row no longer lists it, when the state was entered."""
     if not row.past:
         return row.started_at
     first = row.past[0]

@@ -52,7 +52,7 @@ distributed one. Both are as on AWS."""
 
 
 class Start(Value, frozen=True):
-    """The input of an item. What all have in common is their batch's."""
+    """Where a child begins. Its item holds its own fields, and its batch those that all share."""
 
     state: str = ""
     input: Any = None
@@ -141,7 +141,8 @@ def plan_batch(loader: Loader, row: TaskRun, job: JobRow) -> submit.Draft:
     lanes, tolerated = len(sizes) or 1, 0
     if isinstance(effect, RunMap):
         lanes = effect.concurrency or (MOST_LANES if effect.run_arn else USUAL_LANES)
-        # Only more children than this are sure to be too many. `outcome` counts their items.
+        # The definition tolerates items, and the batch counts children, which differ in size. So
+        # it stops only once even the smallest would be too many, and `outcome` counts exactly.
         total = sum(sizes)
         tolerated = sum(
             not effect.tolerance.exceeded(it, total) for it in accumulate(sorted(sizes))
@@ -156,7 +157,7 @@ def plan_batch(loader: Loader, row: TaskRun, job: JobRow) -> submit.Draft:
     )
     # A Distributed Map's results may be too large to join, so `outcome` reads its items.
     result = Reference(0, step.name, of="status" if is_distributed else "result")
-    # Only the children themselves count as a level of nesting.
+    # This job only holds the batch. If it counted too, each Map would use two levels of nesting.
     job = replace(job, tree=replace(job.tree, depth=job.tree.depth - 1))
     return _job(job, pack, step, result, size=len(sizes), segments=listed)
 
@@ -182,7 +183,7 @@ def _children(loader: Loader, row: TaskRun, effect: RunBranches | RunMap) -> Ite
 
 
 def _segments(loader: Loader, job: JobRow, pack: Pack, lines: Iterable[bytes]) -> Iterator[Segment]:
-    """One invocation lists them all, so that it can fail with the cause before Lambda ends it."""
+    """One invocation lists all the children. It gives up with a reason before Lambda ends it."""
     stack, first, size = loader.stack, 0, 0
     until = stack.clock.now() + micros(2 * stack.settings.work_seconds)
     held: list[bytes] = []

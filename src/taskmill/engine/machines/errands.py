@@ -18,7 +18,7 @@ KINDS = ("wait", "checkpoint", "errand")
 
 
 def run(agenda: Agenda, row: TaskRun, work: Work) -> None:
-    """Its time has come. No handler reads the job's flags for such a row, so this does."""
+    """For a row that is due. It has no handler to notice a stop or a pause, so this looks."""
     stack = agenda.stack
     flags, is_errand = jobs.flags_of(stack, row.job_ref), programs.note(row).kind == "errand"
     if stop := flags.stop or (items.stop_of(stack, row.id) if is_errand else None):

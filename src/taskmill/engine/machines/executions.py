@@ -28,7 +28,7 @@ def _partition(stack: Stack, run: GroupRun, which: str) -> str:
 
 
 def enter(stack: Stack, run: GroupRun) -> None:
-    """The list of open runs stays short, so the usual question costs little."""
+    """Puts the run in two lists. Most calls ask for RUNNING, and read only the short one."""
     if programs.of(run).top is None and programs.parsed(stack, run).lists_executions:
         newest_first = f"{_END_OF_TIME - run.created_at:017}.{run.id}"
         for which in ("open", "all"):
@@ -65,7 +65,7 @@ def _entries(stack: Stack, partition: str, start: str) -> Iterator[tuple[Key, Gr
 
 
 def _listed(stack: Stack, run: GroupRun) -> list[answers.Listed]:
-    """A run with no row has not yet asked, and will then see the one that asks now."""
+    """A run that has entered no state is left out. It has yet to ask, and will see the asker."""
     if not items.stored_page(stack, run.id._replace(item=0), 1):
         return []
     execution: Execution = programs.execution(stack, run)

@@ -55,7 +55,7 @@ def note(row: TaskRun) -> Note:
 
 
 def group(stack: Stack, id: str | TaskId) -> GroupRun:
-    """Only for what never changes once the run has a member."""
+    """A machine's run, from the cache. Its state, its stop and its alarm may be out of date."""
     parsed = TaskId.parse(id) if isinstance(id, str) else id.of_step
     assert parsed is not None
     if (found := cache.recall(stack, (parsed, Program))) is None:

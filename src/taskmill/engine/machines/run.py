@@ -29,7 +29,7 @@ class MachineRun(OneByOne):
     def rows_to_split(
         self, row: GroupRun, work: Work
     ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
-        """A retry copies no row. Its first begins where the earlier run stopped."""
+        """A retry copies none of the earlier run's rows: its own first row goes on from there."""
         return 0, lambda _: ()
 
     def openers(self, row: GroupRun) -> Sequence[int]:
@@ -83,7 +83,7 @@ class MachineRun(OneByOne):
             raise records.Unreadable(f"State {new.id} cannot be read.")
         if won and not stored.ended:
             dispatch.mark_started(stack, new.job_ref)
-            # After the insert, as a sweep may just have looked for the last row.
+            # The stop is read after the insert, as a sweep that came before never sees this row.
             if stop := items.stop_after_insert(stack, stored):
                 start.stop(self.agenda, stored, stop)
             else:
@@ -112,7 +112,7 @@ class MachineRun(OneByOne):
         if row.due is None:
             return
         if row.due > now:
-            # If a timer that came twice set two more, their number would grow at each alarm.
+            # Only a tick sets a timer here. SQS may deliver one twice, and each copy would breed.
             if self.agenda.is_tick:
                 wake.later(stack, row, row.due)
             return
@@ -123,7 +123,8 @@ class MachineRun(OneByOne):
         if last and (own := alarms.of_task(last, now)) and own[0] <= now:
             start.stop(self.agenda, last, own[1])
             last = None
-        # Not `change`: whoever has written meanwhile may have inserted a row that was not seen.
+        # Not `change`: a scheduler that has written this row meanwhile may have inserted a later
+        # task than `last`, and writing again would clear the alarm that it set for that task.
         time = self._next_alarm(row, last)
         won, current = records.write(stack, replace(row, due=time))
         if not won:

@@ -33,7 +33,7 @@ def error_of(name: str | None, cause: str | None) -> Error:
 
 
 def of(row: TaskRun) -> str:
-    """No attempt has the number 0, so it is no callback URL's token."""
+    """The row's task token. It is made for attempt 0, so it never works as a callback URL."""
     return TOKEN_PREFIX + row.callback_token(0)
 
 

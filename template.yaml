@@ -374,6 +374,12 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike: {dynamodb:LeadingKeys: [lock#*, waiter#lock#*, waiter#event#*]}
+            # To leave a schedule's lock with its running job when the schedule is deleted.
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: [lock#*, waiter#lock#*]}
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:DeleteItem]
               Resource: !GetAtt Table.Arn

@@ -82,8 +82,9 @@ class Workshop(OutsideWorld):
         piece = None if task.handle is None else self.pieces[task.handle["id"]]
         if piece is None or piece.stopped:
             beside = [it for it in self.pieces if it.is_known and self._is_running(it)]
-            # A poll that dies ends its attempt, and only a current attempt holds a slot.
-            beside = [it for it in beside if self.tasks[it.task_id].status is not Status.INIT]
+            if not self.is_faultless:
+                # A poll that dies ends its attempt, and only a current attempt holds a slot.
+                beside = [it for it in beside if self.tasks[it.task_id].status is not Status.INIT]
             self.require(all(map(self._was_given_up, beside)), "two held one concurrency key")
             self.pieces.append(Piece(task.id, self.now() + task.input["seconds"] * SECOND))
             handle = {"id": len(self.pieces) - 1}

@@ -105,7 +105,7 @@ PLANTS = {
         "note",
         " or task.began.request_id != crashed.request_id",
         "",
-        {"crash": 0.04, "repeated": 0.5, "target": ("get", "task#")},
+        {"workload": Workload, "crash": 0.04, "repeated": 1, "target": ("get", "task#")},
     ),
     "a claim leaves the index": Plant(
         "_dispatched", "Sent(claim, deadline), due=at.soon", "Sent(claim, deadline), due=None"

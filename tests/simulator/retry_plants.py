@@ -1,7 +1,7 @@
 """Faults to plant in the two rules of retries and undos."""
 
 from tests.simulator.plants import Plant
-from tests.simulator.saga_workload import CancelledWork, FailedUndos, Sagas
+from tests.simulator.saga_workload import CancelledWork, ChangingLists, FailedUndos, Sagas
 
 
 def plant(function, right, wrong, workload=Sagas):
@@ -23,7 +23,9 @@ RETRY_PLANTS = {
         "_has_other_input", "fate.is_stale and", "False and"
     ),
     "a retry runs an item again that had succeeded": plant("item", "or fate.is_forced", "or True"),
-    "an item leaves the list unnoticed": plant("objection", "_holds_used_key(stack, run)", "False"),
+    "an item leaves the list unnoticed": plant(
+        "objection", "_holds_used_key(stack, run)", "False", ChangingLists
+    ),
     "a retry forgets a key": plant(
         "passed_on", "fate.is_forced and key.has_succeeded", "not key.has_succeeded"
     ),
@@ -59,6 +61,6 @@ RETRY_PLANTS = {
         "_is_undone", "not (skips_undo and isinstance(step, TaskRun))", "True", FailedUndos
     ),
     "a retry with no undo keeps what was undone": plant(
-        "_is_undone", " or keys.is_undone(stack, step)", ""
+        "_is_undone", " or keys.is_undone(stack, step)", "", FailedUndos
     ),
 }

@@ -47,6 +47,20 @@ class CancelledWork(Sagas):
         return self._task(input={"acts": [], "seconds": 5})
 
 
+class ChangingLists(Sagas):
+    """Every retry lists the items anew, and what they did stands."""
+
+    rerun_shares = (0,)
+
+    def _job(self):
+        steps = {
+            "first": {"type": "free", "items": [{"acts": ["permanent"]}], "tolerated_failures": 1},
+            "list": {"type": "free", "after": ["first"], "input": {}},
+            "pay": {"type": "free", "items_from": {"step": "list", "path": "/items"}},
+        }
+        return {"steps": steps}
+
+
 class NestedSagas(Sagas):
     def _charge(self):
         steps = {"charge": self._task(), "ship": self._task(after=["charge"])}
@@ -54,13 +68,14 @@ class NestedSagas(Sagas):
 
 
 class FailedUndos(Sagas):
-    """A child fails, and so does its undo."""
+    """A child fails, and so does one of its undos."""
 
     def _job(self):
         refused = {"type": "free", "input": {"acts": ["permanent"]}}
         steps = {
+            "reserve": {"type": "free", "undo": {"type": "free"}},
             "charge": {"type": "free", "undo": refused},
-            "ship": refused | {"after": ["charge"]},
+            "ship": refused | {"after": ["reserve", "charge"]},
         }
         return {"steps": {"order": {"steps": steps, "undo": False, "optional": self._one_in(2)}}}
 

@@ -1,7 +1,7 @@
 """What a scheduler does next with each kind of record, in each of its states."""
 
 from functools import partial
-from typing import Any, assert_never
+from typing import assert_never
 
 from taskmill.engine.builtins import run as builtins
 from taskmill.engine.children import child_jobs
@@ -11,11 +11,8 @@ from taskmill.engine.fail_fast import doom
 from taskmill.engine.groups import batches, deadlines, jobs, settle, start
 from taskmill.engine.groups.expand import expand
 from taskmill.engine.groups.graph import Graph
-from taskmill.engine.groups.group import Admit, G, Group
-from taskmill.engine.groups.loop import Loop
 from taskmill.engine.groups.open import open_group
-from taskmill.engine.groups.pool import Pool
-from taskmill.engine.groups.sequence import OneByOne
+from taskmill.engine.groups.sequence import SequenceGroup
 from taskmill.engine.groups.split import split
 from taskmill.engine.groups.sweep import sweep
 from taskmill.engine.limits import occasions
@@ -26,13 +23,12 @@ from taskmill.engine.runs.admit import admit
 from taskmill.engine.runs.references import Interrupted
 from taskmill.engine.schedules import firing
 from taskmill.engine.undo import undo_jobs
-from taskmill.engine.work import parts, tries, wake
+from taskmill.engine.work import parts, wake
 from taskmill.engine.work.agenda import Agenda, Work
-from taskmill.model.base import Counts, Error, Record, Status, bad_reference
+from taskmill.model.base import Counts, Record, Status, bad_reference
 from taskmill.model.jobs import EXPIRED, JobRow, Planned, Undoing
 from taskmill.model.limits import Limit, Slot
 from taskmill.model.locks import Lock
-from taskmill.model.places import Item, Round, Visit
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
 from taskmill.model.schedules import Schedule
 from taskmill.model.sent_events import Event
@@ -55,13 +51,12 @@ from taskmill.model.states import (
     Unsent,
     Writing,
 )
-from taskmill.model.steps import Machine
 from taskmill.model.types import Type
 from taskmill.problems import Invalid
-from taskmill.store import failures, flows, records
+from taskmill.store import failures, records
 from taskmill.store import jobs as job_store
 
-from . import webhooks
+from . import groups, webhooks
 
 
 def advance(agenda: Agenda, work: Work) -> None:
@@ -105,7 +100,7 @@ def _run(agenda: Agenda, run: AnyRun, work: Work) -> None:
 def _task(agenda: Agenda, task: TaskRun, work: Work) -> None:
     stack = agenda.stack
     match state := task.state:
-        case Ready() | Parked(cause="time" | "children") if _is_machines(agenda, task):
+        case Ready() | Parked(cause="time" | "children") if groups.is_machines(agenda, task):
             if isinstance(state, Ready) or _has_come(agenda, task, state.until):
                 from taskmill.engine.machines import rows
 
@@ -131,13 +126,6 @@ def _task(agenda: Agenda, task: TaskRun, work: Work) -> None:
             pass  # A wake-up has come late. Others move it on from here.
         case _:
             assert_never(state)
-
-
-def _is_machines(agenda: Agenda, task: TaskRun) -> bool:
-    """A state that runs no handler, or one of the children of such a state."""
-    if task.step.type or not isinstance(task.place, Visit | Item):
-        return False
-    return isinstance(task.place, Visit) or flows.of(agenda.stack, task).branches is not None
 
 
 def _parked(agenda: Agenda, task: TaskRun, state: Parked, work: Work) -> None:
@@ -189,43 +177,11 @@ def _settle(agenda: Agenda, run: AnyRun, work: Work) -> None:
     parents.remember(agenda.stack, run)
     calls.note_speed(agenda.stack, run)
     failures.list_in_namespace(agenda.stack, run)
-    settle.settle(_group_of(agenda, run), run, work, lambda: occasions.leave(agenda, run))
-
-
-def _group_of(agenda: Agenda, run: AnyRun) -> Group[Any]:
-    if isinstance(run, GroupRun):
-        return Graph(agenda, admit, run)
-    in_its_place = partial(admit, spent=run.spent)
-    match run.place:
-        case None:
-            return Graph(agenda, in_its_place, run)
-        case Visit():
-            return _machine(agenda, in_its_place, run)
-        case Item() if _is_machines(agenda, run):
-            from taskmill.engine.machines.branches import Branches
-
-            return Branches(agenda, in_its_place, run)
-        case Item():
-            return Pool(agenda, in_its_place, run)
-        case Round():
-            return Loop(agenda, in_its_place, run)
-
-
-def _machine(agenda: Agenda, admit: Admit, known: AnyRun) -> OneByOne:
-    """Machines are imported late, here and above, as few jobs have one."""
-    from taskmill.engine.machines.run import MachineRun
-
-    return MachineRun(agenda, admit, known)
-
-
-def _as_group(agenda: Agenda, run: GroupRun) -> Pool | OneByOne:
-    if isinstance(run.step.shape, Machine):
-        return _machine(agenda, admit, run)
-    return (Loop if run.is_loop else Pool)(agenda, admit, run)
+    settle.settle(groups.above(agenda, run), run, work, lambda: occasions.leave(agenda, run))
 
 
 def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
-    group = _as_group(agenda, run)
+    group = groups.of(agenda, run)
     match state := run.state:
         case Blocked():
             pass
@@ -254,12 +210,12 @@ def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
             sweep(group, run, run.stop, work)
         case Opening():
             open_group(group, run, work)
-        case Open() if isinstance(group, OneByOne):
+        case Open() if isinstance(group, SequenceGroup):
             group.wake(run)
         case Open():
             pass
         case Closing():
-            assert isinstance(group, OneByOne)
+            assert isinstance(group, SequenceGroup)
             group.close(run, state, work)
         case Ended():
             _settle(agenda, run, work)
@@ -330,46 +286,3 @@ def _tell_of_end(agenda: Agenda, job: JobRow) -> None:
     if job.options.webhook:
         webhooks.announce(agenda, job)
     records.change(agenda.stack, job, unindex)
-
-
-def abandon(agenda: Agenda, record: Record, why: Error) -> None:
-    """Fail a record that no scheduler can move on. Any other kind stays, and shows as overdue."""
-    match record:
-        case TaskRun() | GroupRun() if record.ended:
-            # What was to come next will never start, so the group must not wait for it.
-            group = _group_of(agenda, record)
-            group.stop(group.read(), why)
-            if tries.is_refusal(why):
-                # The member stays in the index, so that its slots are freed once the right is back.
-                group.count_members([record])
-            else:
-                settle.count(group, [record])
-        case TaskRun():
-            start.end(agenda, record, why)
-        case GroupRun():
-            is_split = not isinstance(batches.go_on(record).state, Splitting) or isinstance(
-                record.state, Opening | Open | Closing | Writing
-            )
-            _abandon_group(_as_group(agenda, record), record, why, is_split=is_split)
-        case JobRow() if record.ended:
-            child_jobs.abandon_parent(agenda, record, why)
-            # A webhook or a lock is told late, and not never, once the right is back.
-            if not tries.is_refusal(why):
-                records.change(agenda.stack, record, unindex)
-        case JobRow():
-            is_split = not isinstance(record.phase, Planned)
-            _abandon_group(Graph(agenda, admit, record), record, why, is_split=is_split)
-        case Schedule() if not tries.is_refusal(why):
-            firing.abandon(agenda, record, why)
-
-
-def _abandon_group(group: Group[G], row: G, why: Error, *, is_split: bool) -> None:
-    if not is_split:
-        # The sweep counts a member that has no row as stopped.
-        stopped = group.stop(row, why) or row
-        group.agenda.add(group.change(stopped, group.rules.split))
-    elif row.stop is None or (isinstance(row, GroupRun) and isinstance(row.state, Writing)):
-        group.stop(row, why)
-    else:
-        tasks_in_all = sum(group.tasks_in(row, at) for at in range(group.tally.size))
-        group.finish(row, Counts(failed=tasks_in_all))

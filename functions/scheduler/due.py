@@ -15,7 +15,8 @@ from taskmill.ports import Denied, Unavailable
 from taskmill.stack import SECOND, Stack
 from taskmill.store import keys, records
 
-from .advance import abandon, advance
+from .abandon import abandon
+from .advance import advance
 
 LONGEST_SLEEP = 5 * SECOND
 """A timer may come up to a second early. Any more is the difference between two clocks."""

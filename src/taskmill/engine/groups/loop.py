@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from taskmill import bounds
 from taskmill.engine.groups import batches, passing
-from taskmill.engine.groups.sequence import Effect, End, OneByOne
+from taskmill.engine.groups.sequence import Effect, End, SequenceGroup
 from taskmill.engine.retry import carry
 from taskmill.engine.runs import amounts, conditions
 from taskmill.engine.runs.references import Sources
@@ -34,7 +34,7 @@ def counts_of(rounds: int, last: Status, *, fails_job: bool) -> Counts:
     return counts._replace(tolerated=counts.failed - fails_job, extra=max(rounds - 1, 0))
 
 
-class Loop(OneByOne):
+class Loop(SequenceGroup):
     def rows_to_split(
         self, row: GroupRun, work: Work
     ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:

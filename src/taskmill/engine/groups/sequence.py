@@ -36,7 +36,7 @@ class End(NamedTuple):
     error: Error | None = None
 
 
-class OneByOne(Group[GroupRun]):
+class SequenceGroup(Group[GroupRun]):
     rules = batches
 
     def __init__(self, agenda: Agenda, admit: Admit, known: AnyRun) -> None:

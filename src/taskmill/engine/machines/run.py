@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from taskmill.engine.groups import batches, passing, start
-from taskmill.engine.groups.sequence import OneByOne
+from taskmill.engine.groups.sequence import SequenceGroup
 from taskmill.engine.machines import alarms, executions, programs, visits
 from taskmill.engine.machines.loader import Loader
 from taskmill.engine.machines.steps import Stepper
@@ -22,7 +22,7 @@ from taskmill.states import Failed
 from taskmill.store import cache, flows, items, payloads, records
 
 
-class MachineRun(OneByOne):
+class MachineRun(SequenceGroup):
     _written: GroupRun | None = None
     """The run's row, if this object has changed it."""
 

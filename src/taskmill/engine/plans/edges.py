@@ -4,6 +4,7 @@ import graphlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from taskmill import bounds
 from taskmill.folders import Pack
 from taskmill.model.steps import Edge
 from taskmill.problems import Invalid, quoted
@@ -26,6 +27,13 @@ def wire(pack: Pack, parents: Sequence[Sequence[int]]) -> tuple[list[dict[str, A
     ]
     roots = [Edge(ordinal, 0, 0) for ordinal, before in enumerate(parents) if not before]
     return fields, payloads.packed(pack, roots)
+
+
+def count(parents: Mapping[str, Sequence[str]], place: str) -> int:
+    """Raises `Invalid` if there are too many."""
+    if (edges := sum(map(len, parents.values()))) > bounds.EDGES:
+        raise Invalid(f"{place}: there are {edges:,} edges, and the limit is {bounds.EDGES:,}.")
+    return edges
 
 
 def depth(parents: Mapping[str, Sequence[str]], place: str) -> int:

@@ -16,13 +16,15 @@ from taskmill.engine.plans.asking import MOST_INPUTS, Questions
 from taskmill.engine.types import register
 from taskmill.engine.workflows.library import Library
 from taskmill.folders import Pack
+from taskmill.model.flow import Flow
 from taskmill.model.jobs import JobRow
 from taskmill.model.steps import Batch, Listed, Loop, Machine, Source, Step, Uploaded
 from taskmill.model.types import Type
 from taskmill.problems import Invalid, TooLarge
 from taskmill.protocol import Payload, Segment
+from taskmill.settings import Options
 from taskmill.stack import Stack
-from taskmill.store import payloads
+from taskmill.store import flows, payloads
 from taskmill.values import checks as items
 from taskmill.values import jsontext
 from taskmill.values.inputs import key_at
@@ -34,6 +36,18 @@ class GraphInput(NamedTuple):
     """None while a nested graph is only being checked."""
     parse: Callable[[], Any] | None = None
     """None for a child's input, which may be too large to parse here. Its handlers check it."""
+    is_handed: bool = False
+    """The job keeps no copy of it: see `store.handed`."""
+
+
+class Linked(NamedTuple):
+    """What a step says about the other steps of its graph."""
+
+    prefix: str
+    """Its place in the document, for errors."""
+    flow: Flow
+    ends: Ends
+    parents: list[str]
 
 
 class StepPlanner:
@@ -53,21 +67,40 @@ class StepPlanner:
     @cached_property
     def graph_input(self) -> Payload | None:
         """Stored once, however many steps get it."""
+        if self._input.is_handed:
+            return payloads.handed(len(self._input.text or b""))
         return self._stored(self._input.text or b"null", payloads.INLINE_INPUT)
 
-    def completed(self, step: StepDocument, submitted: Step, ends: Ends, prefix: str) -> Step:
-        """`submitted` with its input and its shape, once those are checked against its type."""
+    def step(self, step: StepDocument, in_graph: Step, linked: Linked, job: JobRow) -> Step:
+        """`in_graph` has the step's name and its edges. This checks the rest against its type."""
+        flow, prefix = linked.flow, linked.prefix
+        machine = None if step.machine is None else self._machine(step, job, prefix)
+        if machine is not None and (step.is_batch or step.repeat):
+            # Each item or round runs the machine as a child job, whose document this is.
+            flow, machine = replace(flow, graph=machine.program.definition), None
+        refusals = self._type(step.type, f"{prefix}type").policy(step.options()).no_retry_on
+        text = flows.encode(replace(flow, refusals=refusals))
+        # Only a batch's own row needs these, and its options are copied to each item.
+        of_batch = dict.fromkeys(("batch_concurrency", "tolerated_failures", "chunk_size"))
+        options = replace(step.options(), **of_batch)
+        asked = replace(
+            in_graph,
+            type=step.type or "",
+            options=None if options == Options() else options,
+            when=step.when,
+            flow=None if text is None else self.pack.add(text, payloads.INLINE_FLOW),
+            key=step.concurrency_key,
+            key_from=step.concurrency_key_from,
+        )
         with items.hurried(self._is_late):
-            return self._completed(step, submitted, ends, prefix)
+            asked = self._completed(step, asked, linked.ends, prefix)
+        return replace(asked, shape=machine or asked.shape)
 
-    def machine(self, step: StepDocument, job: JobRow, prefix: str) -> Machine:
+    def _machine(self, step: StepDocument, job: JobRow, prefix: str) -> Machine:
         # Imported late: few jobs have a machine.
         from taskmill.engine.machines import plan
 
         return plan.shape(self._stack, step, job, self.pack, prefix, self._type)
-
-    def refusals(self, step: StepDocument, prefix: str) -> tuple[str, ...]:
-        return self._type(step.type, f"{prefix}type").policy(step.options()).no_retry_on
 
     def _is_late(self) -> bool:
         """The request would time out. What is not checked now is checked before it runs."""

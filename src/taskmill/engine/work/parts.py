@@ -57,58 +57,62 @@ def run(
     Each part that ends is marked in a set, and starts the one `width` further on. The owner stays
     in the index meanwhile, and a tick that finds no recent mark starts the missing parts again.
     """
-    stack, key = agenda.stack, set_of(owner, phase)
-
-    def mark(number: int) -> dict[int, int]:
-        text = f"{number}@{stack.clock.now() // SECOND}"
-        return _times(stack.rows.add(key, [text], owner.expires_at or 0))
-
     if count <= 1:
-        try:
-            if count:
-                work(0)
-        except Unfinished:
-            note_progress(stack, owner)
-            share(agenda, owner)
-            return False
-        except Overtaken:
-            return False
-        return True
+        return _run_whole(agenda, owner, count, work)
     if part is not None and part.phase != phase:
         return False
-    row = stack.rows.get(key)
-    marks = _times(row.members if row else ())
-
-    if part is None and _done(marks) < count:
-        recent = (
-            stack.clock.now() - max(stack.settings.tick, micros(stack.settings.work_seconds)) // 2
-        )
-        if fresh := {number for number, time in marks.items() if time > recent}:
-            if fresh != {_BEGUN}:
-                note_progress(stack, owner)
-            return False
-        firsts = [_next(marks, first, count, width) for first in range(width)]
-        mine, *others = [number for number in firsts if number is not None]
-        part = Part(phase, mine)
-        if not agenda.is_tick:
-            mark(_BEGUN)
-        stack.each(lambda number: share(agenda, owner, Part(phase, number)), others)
-
-    if part is not None and part.number not in marks:
+    stack, marks = agenda.stack, _Marks(agenda.stack, owner, phase, count, width)
+    if part is None and not marks.are_all_done:
+        part = _begin(agenda, owner, marks)
+    if part is not None and not marks.has(part.number):
         try:
             work(part.number)
         except Unfinished:
-            mark(_GOING_ON)
+            marks.add(_GOING_ON)
             share(agenda, owner, part)
             return False
         except Overtaken:
             return False
-        marks = mark(part.number)
-        if _done(marks) < count:
+        marks.add(part.number)
+        if not marks.are_all_done:
             note_progress(stack, owner)
-        if (following := _next(marks, part.number, count, width)) is not None:
-            share(agenda, owner, Part(phase, following))
-    return _done(marks) == count
+        if (following := marks.first_missing(part.number)) is not None:
+            share(agenda, owner, following)
+    return marks.are_all_done
+
+
+def _run_whole(
+    agenda: Agenda, owner: JobRow | AnyRun, count: int, work: Callable[[int], object]
+) -> bool:
+    """Work of one part needs no set of marks."""
+    try:
+        if count:
+            work(0)
+    except Unfinished:
+        note_progress(agenda.stack, owner)
+        share(agenda, owner)
+        return False
+    except Overtaken:
+        return False
+    return True
+
+
+def _begin(agenda: Agenda, owner: JobRow | AnyRun, marks: "_Marks") -> Part | None:
+    """Start the first parts that are missing, and return the caller's own.
+
+    None if a recent mark shows that other schedulers are still at work.
+    """
+    stack = agenda.stack
+    lately = max(stack.settings.tick, micros(stack.settings.work_seconds)) // 2
+    if recent := marks.since(stack.clock.now() - lately):
+        if recent != {_BEGUN}:
+            note_progress(stack, owner)
+        return None
+    own, *others = filter(None, map(marks.first_missing, range(marks.width)))
+    if not agenda.is_tick:
+        marks.add(_BEGUN)
+    stack.each(lambda part: share(agenda, owner, part), others)
+    return own
 
 
 def share(agenda: Agenda, record: Record, part: Part | None = None) -> None:
@@ -127,14 +131,39 @@ def note_progress(stack: Stack, owner: Record) -> None:
         records.change(stack, owner, lambda it: postpone(it, at.soon))
 
 
+class _Marks:
+    """The set that says which parts of one phase have ended, and when."""
+
+    def __init__(
+        self, stack: Stack, owner: JobRow | AnyRun, phase: str, count: int, width: int
+    ) -> None:
+        self._stack, self._owner, self._phase, self._count = stack, owner, phase, count
+        self.width = width
+        row = stack.rows.get(set_of(owner, phase))
+        self._times = _times(row.members if row else ())
+
+    def add(self, number: int) -> None:
+        stack, owner = self._stack, self._owner
+        text = f"{number}@{stack.clock.now() // SECOND}"
+        members = stack.rows.add(set_of(owner, self._phase), [text], owner.expires_at or 0)
+        self._times = _times(members)
+
+    def has(self, number: int) -> bool:
+        return number in self._times
+
+    def since(self, time: int) -> set[int]:
+        return {number for number, at in self._times.items() if at > time}
+
+    @property
+    def are_all_done(self) -> bool:
+        return sum(number >= 0 for number in self._times) == self._count
+
+    def first_missing(self, start: int) -> Part | None:
+        """Of the parts that follow each other from `start`."""
+        numbers = range(start, self._count, self.width)
+        return next((Part(self._phase, it) for it in numbers if it not in self._times), None)
+
+
 def _times(marks: Collection[str]) -> dict[int, int]:
     pairs = (mark.split("@") for mark in sorted(marks))
     return {int(number): int(seconds) * SECOND for number, seconds in pairs}
-
-
-def _done(marks: Collection[int]) -> int:
-    return sum(number >= 0 for number in marks)
-
-
-def _next(marks: Collection[int], start: int, count: int, width: int) -> int | None:
-    return next((number for number in range(start, count, width) if number not in marks), None)

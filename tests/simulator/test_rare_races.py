@@ -97,3 +97,19 @@ def test_a_round_with_a_bad_reference_may_fail_before_its_wait_is_over():
     outcome = seeds.run(8, BadRound)
     assert outcome.violation is None
     assert "invalid_input" in {it.code for it in outcome.world.checks.jobs.values()}
+
+
+def test_an_undo_that_keeps_the_key_of_a_failed_one_keeps_its_callback_url(world, monkeypatch):
+    given, refused = [], FREE | {"input": {"acts": ["permanent"]}}
+
+    def shown(task_id, key, token):
+        if world.checks.is_undo(task_id):
+            given.append((key, token))
+
+    monkeypatch.setattr(world.checks.callbacks, "shown", shown)
+    steps = {"charge": FREE | {"undo": refused}, "ship": refused | {"after": ["charge"]}}
+    clients.submit(world, {"steps": steps}, lambda id: clients.retry(world, id, undo=False))
+    world.run()
+    endings.check(world)
+    first, second = given
+    assert first == second

@@ -106,7 +106,6 @@ def _after_attempts(stack: Stack, old: TaskRun) -> KeyUse:
     is_used = key.is_used or acts.may_have_used_key(old)
     has_succeeded = old.status is Status.SUCCESS
     has_input = is_used and not isinstance(old.place, Item)
-    is_awaited = is_used and old.secret and not has_succeeded and old.answered < old.attempt
     return replace(
         key,
         is_used=is_used,
@@ -115,7 +114,7 @@ def _after_attempts(stack: Stack, old: TaskRun) -> KeyUse:
         may_change=False,
         has_acted=key.has_acted or acts.may_have_acted(old, flows.of(stack, old)),
         has_succeeded=key.has_succeeded or has_succeeded,
-        callback=old.open_token if is_awaited else None,
+        callback=acts.open_callback(old) if is_used else None,
     )
 
 

@@ -39,6 +39,12 @@ def may_have_used_key(task: TaskRun) -> bool:
     return _has_unseen_attempts(task) or not all(unread)
 
 
+def open_callback(task: TaskRun) -> str | None:
+    """The token of a callback URL that a service may have got with the key, and may yet answer."""
+    is_open = task.secret and task.status is not Status.SUCCESS and task.answered < task.attempt
+    return task.open_token if is_open else None
+
+
 def may_have_read_parents(task: TaskRun) -> bool:
     unread = (Untouched.PARENTS in untouched for _, untouched in _attempts(task))
     return _has_unseen_attempts(task) or not all(unread)

@@ -83,5 +83,6 @@ def key_of_failed_undo(stack: Stack, task: TaskRun) -> KeyUse | None:
         return None
     for undo in reversed(list(done.undos_of(stack, id))):
         if isinstance(undo, TaskRun) and undo.attempt:
-            return None if undo.error == UNKNOWN else KeyUse(tasks.key_of(stack, undo))
+            key = KeyUse(tasks.key_of(stack, undo), callback=acts.open_callback(undo))
+            return None if undo.error == UNKNOWN else key
     return key_of_failed_undo(stack, earlier)

@@ -27,7 +27,8 @@ def settle(group: Group[Any], member: AnyRun, work: Work, free_slots: Callable[[
     if passed_on is None:
         return
     agenda = group.agenda
-    if agenda.may_call and agenda.has_errands and member.error is None:
+    may_wait = agenda.counts_last or (agenda.may_call and agenda.has_errands)
+    if may_wait and member.error is None:
         name = member.job_ref if member.id.item is None else str(member.id.of_step)
         waiting = Uncounted([], _counted_together(member), partial(count, group))
         agenda.uncounted.setdefault(name, waiting).members.append(passed_on)

@@ -60,9 +60,11 @@ class Agenda:
         self.large: list[Work] = []
         """What has raised `NeedsRoom`."""
         self.may_call = False
+        self.counts_last = False
+        """Wake-ups have filled this round, so the members it settles are counted at its end."""
         self.calls: list[Call] = []
         self.uncounted: dict[str, Uncounted] = {}
-        """By group. While a scheduler follows calls, it counts several members in one write."""
+        """By group. With `may_call` or `counts_last`, several members are counted in one write."""
         self.read_ahead: dict[TaskId, AnyRun] = {}
         self.follows_until = stack.clock.now() + micros(FOLLOW_SECONDS)
         self._until = stack.clock.now() + micros(stack.settings.work_seconds)

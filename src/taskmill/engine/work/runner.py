@@ -49,6 +49,7 @@ class Runner:
         is_busy = count + len(calls) > MOST_CALLS or bool(agenda.large) or agenda.is_tick
         waits = agenda.has_time and not is_busy
         agenda.may_call = waits and self._stack.clock.now() < agenda.follows_until
+        agenda.counts_last = count > MOST_CALLS and not agenda.is_tick
         # The calls go first, and all else is done while they are waited for.
         errands: list[Callable[[], None]] = [
             partial(self._guarded, it.task, partial(it.send, waits)) for it in calls
@@ -57,6 +58,9 @@ class Runner:
         errands += [partial(self._try, agenda.small.popleft()) for _ in range(min(AT_ONCE, count))]
         self._stack.each(lambda errand: errand(), errands)
         agenda.may_call = False
+        if agenda.counts_last:
+            agenda.counts_last = False
+            self._stack.each(lambda errand: errand(), self._counts(is_last=True, is_waiting=False))
 
     def _counts(self, *, is_last: bool, is_waiting: bool) -> list[Callable[[], None]]:
         """Members are counted while a call is waited for, which costs no time, or at the end."""

@@ -121,11 +121,14 @@ def judge_against(world, released_runs: list[dict], open_jobs: set[str]) -> None
     """
     theirs = {(it["job_id"], it["step"], it["index"]): it for it in released_runs}
     for run in world.outside.runs:
-        wanted = theirs.get((run["job_id"], run["step"], run["index"]))
-        if wanted and run["job_id"] in open_jobs:
+        if run["job_id"] not in open_jobs:
+            continue
+        is_undo = run["index"] is not None and world.get(f"/v1/jobs/{run['job_id']}")["undoes"]
+        # The releases told an undo its position as its index, and today only its id ends in that.
+        index = int(run["id"].rpartition("-")[2]) if is_undo else run["index"]
+        if wanted := theirs.get((run["job_id"], run["step"], index)):
             # The key of an item's undo derives from its input, which has gained fields. That it
             # keeps a key once it has run is judged with all other keys.
-            is_undo = run["index"] is not None and world.get(f"/v1/jobs/{run['job_id']}")["undoes"]
             for name in ("id", "namespace", "scheduled_for", *["idempotency_key"] * (not is_undo)):
                 assert wanted.get(name) in (None, run.get(name)), f"{name} differs: {run} {wanted}"
 

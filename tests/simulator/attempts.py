@@ -222,9 +222,7 @@ class Attempts:
             run.spawned = next((it.spawned for it in attempt.endings if it.spawned), None)
             world.require(run.spawned, f"{task.id} waits for a child, and has not spawned")
             return None
-        shown = Outcome(task.code, type=task.error_type) if task.code else None
-        if task.status is Status.SUCCESS:
-            shown = Outcome(None, world.look(observe.result, task))
+        shown = self._shown(task)
         fits = [it for it in self._endings(task, course) if it.outcome == shown and not it.spawned]
         # Two answers may give the same error, and only one of them ask for another attempt.
         ending = min(fits, key=lambda it: it.is_final != task.status.final, default=None)
@@ -250,12 +248,16 @@ class Attempts:
         return shown if is_final else None
 
     def answered_between(self, task):
-        """The success that a callback has given a task which was waiting for its next attempt."""
+        """The end that a callback has given a task which was waiting for its next attempt."""
         sent = [
             it.outcome for one in self._answers.get(self._work(task.id), ()) for it in one.endings
         ]
-        shown = sent and Outcome(None, self._world.look(observe.result, task))
-        return shown if sent and shown in sent else None
+        return self._shown(task) if sent and self._shown(task) in sent else None
+
+    def _shown(self, task):
+        if task.status is Status.SUCCESS:
+            return Outcome(None, self._world.look(observe.result, task))
+        return Outcome(task.code, type=task.error_type) if task.code else None
 
     def _endings(self, task, course):
         world, attempt, options = self._world, course.last, course.options

@@ -5,7 +5,6 @@ What should happen comes from the judge and the attempts, never from the product
 
 from collections import defaultdict
 
-from taskmill.model.base import Status
 from taskmill.stack import DAY, SECOND
 from tests.simulator import observe, turns
 from tests.simulator.attempts import Attempts
@@ -360,7 +359,7 @@ class Checks:
                 self.undos.stopped(run)
         elif new.code in STOPS or (new.status.final and self._is_removed(new)):
             outcome = Outcome(new.code)
-        elif new.status is Status.SUCCESS:
+        elif new.status.final:
             outcome = self.attempts.answered_between(new)
         if graph and new.status.final:
             self._ended(graph, new, outcome)

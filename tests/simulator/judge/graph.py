@@ -311,7 +311,7 @@ class Graph:
     def _is_late_round(self, name, index, code):
         """A round whose row came after the stop, and which ran nothing, is not the loop's."""
         if run := self.runs.get((name, index)):
-            return bool(run.child and run.child.was_born_stopped)
+            return run.child.was_born_stopped if run.child else run.key is None
         round = self._ended(name, index)
         return round is not None and round.run is None and round.code == code
 

@@ -114,7 +114,7 @@ def _after_attempts(stack: Stack, old: TaskRun) -> KeyUse:
         may_change=False,
         has_acted=key.has_acted or acts.may_have_acted(old, flows.of(stack, old)),
         has_succeeded=key.has_succeeded or has_succeeded,
-        callback=acts.open_callback(old) if is_used else None,
+        callback=acts.open_callback(old) if is_used or key.callback else None,
     )
 
 

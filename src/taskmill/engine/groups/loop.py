@@ -1,12 +1,15 @@
 """A loop: the sequence whose every member is another round of one step."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from taskmill import bounds
-from taskmill.engine.groups import batches, passing
-from taskmill.engine.groups.sequence import Effect, End, SequenceGroup
+from taskmill.engine.groups import batches, passing, start
+from taskmill.engine.groups.sequence import SequenceGroup, count_to
 from taskmill.engine.retry import carry
-from taskmill.engine.runs import amounts, conditions
+from taskmill.engine.runs import amounts, conditions, prepare
 from taskmill.engine.runs.references import Sources
 from taskmill.engine.work.agenda import NeedsRoom, Work
 from taskmill.model.base import ONE, Counts, Error, Status, bad_reference, error, status_for
@@ -16,7 +19,21 @@ from taskmill.model.states import Closing, Parked, Preparing, Ready, TaskState
 from taskmill.problems import Invalid, placed
 from taskmill.protocol import Payload
 from taskmill.stack import micros
-from taskmill.store import flows, keys, payloads, tasks
+from taskmill.store import flows, items, keys, payloads, records, tasks
+
+
+class Next(NamedTuple):
+    """The round that comes next: its row while that is blocked, and the state that starts it."""
+
+    round: TaskRun
+    state: TaskState
+    due: int
+
+
+class End(NamedTuple):
+    """No round follows."""
+
+    error: Error | None = None
 
 
 def after_round(repeat: Repeat, rounds: int, *, is_over: bool) -> End | None:
@@ -41,9 +58,13 @@ class Loop(SequenceGroup):
         return carry.in_parts(self.stack, row, row.lineage.kept_rounds)
 
     def go_on(self, row: GroupRun, last: TaskRun | None, work: Work) -> None:
-        self._take(row, last, self.follow(row, last, work))
+        match following := self.follow(row, last, work):
+            case End():
+                self._stop_at(row, count_to(last), following.error)
+            case Next():
+                self._start(following)
 
-    def follow(self, row: GroupRun, last: TaskRun | None, work: Work) -> Effect | End:
+    def follow(self, row: GroupRun, last: TaskRun | None, work: Work) -> Next | End:
         repeat, index, wait, at = self._repeat(row), 0, 0.0, self.stack.moment()
         if last is not None:
             index = (last.index or 0) + 1
@@ -66,7 +87,27 @@ class Loop(SequenceGroup):
         round = carry.new_round(self.stack, row, index)
         if row.step.key_from is not None or (index and repeat.input_from) or round.lineage.key:
             state = Preparing(not_before=not_before)
-        return Effect(round, state, not_before or at.soon)
+        return Next(round, state, not_before or at.soon)
+
+    def _start(self, following: Next) -> None:
+        """Insert the round, and then read the loop's stop: a sweep may have just looked."""
+        stack, new = self.stack, following.round
+        ready = prepare.if_ready(stack, replace(new, state=following.state, due=following.due))
+        # Most often its insert is also its claim, and `admit` then reads the stop itself.
+        if isinstance(ready.state, Ready) and not self.admit(self.agenda, [ready]):
+            return
+
+        def decide(it: TaskRun) -> TaskRun | None:
+            # A retry may have inserted the row already, to give it its idempotency key.
+            started = replace(it, step=new.step, state=following.state, due=following.due)
+            return started if it.is_blocked else None
+
+        member = records.change(stack, new, decide)
+        if stop := items.stop_of(stack, self._id):
+            if stored := member or tasks.get_task(stack, new.id):
+                start.stop(self.agenda, stored, stop)
+        else:
+            self.agenda.add(member)
 
     def close(self, row: GroupRun, closing: Closing, work: Work) -> None:
         why, result = closing.error, None
@@ -75,8 +116,7 @@ class Loop(SequenceGroup):
             result = self._all_results(row, work) if self._repeat(row).keeps_all else last.result
             if result is None:
                 why = error("invalid_result", "The rounds' results are over 50 MB in all.")
-        is_covered = why is not None and passing.covers(flows.of(self.stack, row), why)
-        fails_job = status_for(why) is Status.FAILURE and not is_covered
+        fails_job = passing.fails_job(flows.of(self.stack, row), why)
         last_status = last.status if last else status_for(why)
         counts = counts_of(row.size or 0, last_status, fails_job=fails_job)
         self.agenda.add(

@@ -1,6 +1,6 @@
 """Which steps are passed over, and what a step's end means to the steps after it."""
 
-from taskmill.model.base import ONE, Counts, Error, Status
+from taskmill.model.base import ONE, Counts, Error, Status, status_for
 from taskmill.model.flow import Flow
 from taskmill.model.runs import AnyRun
 from taskmill.model.steps import When
@@ -20,6 +20,11 @@ def covers(flow: Flow, error: Error) -> bool:
     if error.kind != "own" or error.code in ("abandoned", "undo_failed"):
         return False
     return flow.optional if isinstance(flow.optional, bool) else error.type in flow.optional
+
+
+def fails_job(flow: Flow, error: Error | None) -> bool:
+    """Whether a sequence that ends so makes its job fail."""
+    return error is not None and status_for(error) is Status.FAILURE and not covers(flow, error)
 
 
 def as_parent(step: AnyRun, *, is_passed_over: bool) -> Counts:

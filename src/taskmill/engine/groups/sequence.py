@@ -6,34 +6,18 @@ settle member n - 1, and every member but the last is final, so a sequence needs
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from taskmill.engine.groups import batches, start
 from taskmill.engine.groups.group import Admit, Group
 from taskmill.engine.rules import by
-from taskmill.engine.runs import prepare
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.base import Counts, Error
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
-from taskmill.model.states import Awaited, Closing, Ready, TaskState
+from taskmill.model.states import Awaited, Closing
 from taskmill.stack import Moment
 from taskmill.store import items, keys, records, tallies, tasks
-
-
-class Effect(NamedTuple):
-    """The member that comes next: its row while that is blocked, and the state that starts it."""
-
-    member: TaskRun
-    state: TaskState
-    due: int
-
-
-class End(NamedTuple):
-    """No member follows."""
-
-    error: Error | None = None
 
 
 class SequenceGroup(Group[GroupRun]):
@@ -91,7 +75,7 @@ class SequenceGroup(Group[GroupRun]):
         for member in members:
             assert isinstance(member, TaskRun)
             if self.has_failed(member) and (row := self.read()):
-                self._stop_at(row, _count(member), row.stop or member.error)
+                self._stop_at(row, count_to(member), row.stop or member.error)
 
     def pages_to_sweep(self, row: GroupRun) -> range:
         last = items.last_round(self.stack, row)
@@ -117,39 +101,12 @@ class SequenceGroup(Group[GroupRun]):
             raise records.Unreadable(f"Round {index} of {self._id} cannot be read.")
         return found
 
-    def _take(self, row: GroupRun, last: TaskRun | None, following: Effect | End) -> None:
-        match following:
-            case End():
-                self._stop_at(row, _count(last), following.error)
-            case Effect():
-                self._start(following)
-
-    def _start(self, effect: Effect) -> None:
-        """Insert the member, and then read the sequence's stop: a sweep may have just looked."""
-        stack, new = self.stack, effect.member
-        ready = prepare.if_ready(stack, replace(new, state=effect.state, due=effect.due))
-        # Most often its insert is also its claim, and `admit` then reads the stop itself.
-        if isinstance(ready.state, Ready) and not self.admit(self.agenda, [ready]):
-            return
-
-        def decide(it: TaskRun) -> TaskRun | None:
-            # A retry may have inserted the row already, to give it its idempotency key.
-            started = replace(it, step=new.step, state=effect.state, due=effect.due)
-            return started if it.is_blocked else None
-
-        member = records.change(stack, new, decide)
-        if stop := items.stop_of(stack, self._id):
-            if stored := member or tasks.get_task(stack, new.id):
-                start.stop(self.agenda, stored, stop)
-        else:
-            self.agenda.add(member)
-
     def _stop_last(self, row: GroupRun, stop: Error) -> None:
         """The stop was read first, so a member that is inserted after this will never run."""
         last = items.last_round(self.stack, row)
         last = last and start.stop(self.agenda, last, stop)
         if last is None or (last.ended and not isinstance(last.state, Awaited)):
-            self._stop_at(row, _count(last), stop)
+            self._stop_at(row, count_to(last), stop)
 
     def _stop_at(self, row: GroupRun, members: int, error: Error | None) -> None:
         self.agenda.add(self.change(row, lambda it, at: closed(it, members, error, at)))
@@ -163,5 +120,6 @@ def closed(row: GroupRun, members: int, error: Error | None, at: Moment) -> Grou
     return replace(row, size=members, state=state, due=by(row, at.soon))
 
 
-def _count(last: TaskRun | None) -> int:
+def count_to(last: TaskRun | None) -> int:
+    """How many members there are, if this is the last."""
     return 0 if last is None else (last.index or 0) + 1

@@ -173,8 +173,7 @@ class MachineRun(SequenceGroup):
             counts = (
                 counts.plus(ONE[last] if last else Counts()) if size else ONE[status_for(error)]
             )
-            is_covered = error is not None and passing.covers(flow, error)
-            fails_job = status_for(error) is Status.FAILURE and not is_covered
+            fails_job = passing.fails_job(flow, error)
             counts = counts._replace(tolerated=counts.failed - fails_job, extra=max(size - 1, 0))
             return batches.ended(
                 replace(it, size=size), error, counts, at, None if error else result

@@ -103,3 +103,12 @@ def test_many_references_into_one_text_pass_over_it_about_once(is_list):
         for number in range(size - 50, size):
             assert text.select([str(number)]) == b"%d" % number
     assert passes.call_count < (size if is_list else 2.1 * size)
+
+
+def test_a_reference_to_each_element_passes_over_each_about_once():
+    size = 4 * STRIDE
+    text = JsonText(dump(list(range(size))))
+    with mock.patch.object(slices, "_past", side_effect=slices._past) as passes:
+        for token in sorted(map(str, range(size))):
+            assert text.select([token]) == token.encode()
+    assert passes.call_count <= 2 * size

@@ -22,7 +22,7 @@ MOST_REMEMBERED = 100_000
 REMEMBERED_BYTES = 100
 
 STRIDE = 256
-"""Past a list's first so many elements, only one in so many has its start kept."""
+"""Past a list's first so many elements, so many are passed over in one call."""
 
 
 def _run(stops: bytes) -> bytes:
@@ -155,7 +155,7 @@ class JsonText:
         known = self._lists.setdefault(container, {0: container})
         index = min(wanted, len(self.data))
         while index not in known:
-            index -= 1 if index <= STRIDE else index % STRIDE or STRIDE
+            index -= 1 if index <= STRIDE or index % STRIDE else STRIDE
         at = known[index]
         while index < wanted and self._has_member_after(at):
             can_stride = index and not index % STRIDE and index + STRIDE <= wanted
@@ -164,6 +164,9 @@ class JsonText:
             else:
                 at, index = self._end(at + 1), index + 1
             if index < STRIDE or not index % STRIDE:
+                known[index] = at
+            elif self._remembered < MOST_REMEMBERED:
+                self._remembered += 1
                 known[index] = at
         return at + 1 if self._has_member_after(at) else None
 

@@ -52,7 +52,9 @@ def main() -> None:
     rows = [["", "sizes", "seconds", "ratio", "CPU seconds", "ratio", "largest worker, MB"]]
     misses, load = [], os.getloadavg()[0]
     for name, shape in (("children of three steps", children), ("rounds of a loop", loop)):
-        small, large = measure(shape, size // 10), measure(shape, size)
+        # The smaller size takes so little time that one run can be off by a third.
+        runs = sorted((measure(shape, size // 10) for _ in range(3)), key=lambda it: it.cpu_seconds)
+        small, large = runs[1], measure(shape, size)
         cpu_ratio = large.cpu_seconds / small.cpu_seconds
         rows.append(
             [

@@ -198,7 +198,7 @@ def test_a_loop_past_its_max_says_so():
         return loops.after_round(Repeat(until=None, max=most), rounds, is_over=is_over)
 
     assert after_round(2, 1) is None
-    assert after_round(2, 2, is_over=True) == loop.End()
+    assert after_round(2, 2, is_over=True) == loops.End()
     assert after_round(100, 100).error.code == "too_many_rounds"
     assert after_round(1, 1).error.message.endswith(" 1 round.")
     assert after_round(2, 2).error.message.endswith(" 2 rounds.")

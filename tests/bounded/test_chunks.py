@@ -224,3 +224,10 @@ def test_a_failure_that_a_retry_keeps_can_be_read(account, shape):
     [before], [after] = (attempts(account, tasks(account, it, "kept")[0]) for it in (first, second))
     assert "in work" in before["traceback"]
     assert (after["error"], after["traceback"]) == (before["error"], None)
+
+
+def test_the_line_for_an_items_error_has_its_own_attempt_and_not_its_chunks(account, caplog):
+    deploy(account, lambda task: 1 / task.input, max_attempts=1)
+    ended(account, submit(account, [1, 1, 0]))
+    [line] = [it for it in caplog.records if it.message == "The handler raised"]
+    assert (line.task_id[-2:], line.attempt) == ("-2", 1)

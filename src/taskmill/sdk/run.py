@@ -253,7 +253,7 @@ class Run:
         if miss.fault.code == "handler_error" and type(error) not in self._logged:
             self._logged.add(type(error))
             how = "returned an error" if was_returned(error) else "raised"
-            about = self._about | {"task_id": work.task_id(self._envelope)}
+            about = self._about | {"task_id": work.task_id(self._envelope), "attempt": work.attempt}
             self._observer.error(f"The handler {how}", error, **about)
         return miss._replace(fault=replace(miss.fault, log=(log and log.text) or None))
 

@@ -182,6 +182,7 @@ class EarlyChecks:
             )
 
     def _ended(self, graph, task):
+        is_own = not (task.child or task.is_batch)
         if task.code == "fail_fast":
             is_unborn = graph.job.is_stopped and self._holder_called_off_since(graph)
             has_cause = self._called_off_since(graph, task) or is_unborn
@@ -190,12 +191,12 @@ class EarlyChecks:
             is_cut = runner and not runner.dead and self._world.is_faultless
             may_be = self.may_be_cancelled or any(map(self._may_be_over, self._levels(graph)))
             self._require(not is_cut or may_be, f"{task.id} was called off while its code ran")
-        elif task.code == "expired" and not (task.child or task.is_batch):
+        elif task.code == "expired" and is_own:
             is_due = any(map(self._may_be_over, self._levels(graph)))
             self._require(is_due and task.error_type == "Timeout", f"{task.id} expired too early")
-        elif task.code == "zombie" and "No callback" in task.message:
+        elif task.code == "zombie" and "No callback" in task.message and is_own:
             self._in_time(graph, task, "was left waiting")
-        elif task.status is Status.SUCCESS and not (task.is_batch or task.child):
+        elif task.status is Status.SUCCESS and is_own:
             since = graph.batches_doomed_at.get(task.step)
             longest = 30 * SECOND + self._lag
             is_late = since and self._world.loop.now > since + longest

@@ -147,8 +147,10 @@ def test_an_upload_may_have_4_gb(sqlite):
         assert sqlite.post(DRY_RUN, job).status == 200
         refusal(put(4096 * MB + 1), 413)
         # S3 would have taken that, and then the job must be refused.
-        [stored] = sqlite.data.rglob(f"*{upload['id']}*")
         os.truncate(stored, 4096 * MB + 1)
+        assert "4 GB" in refusal(sqlite.post(DRY_RUN, job), 413)
         assert "4 GB" in refusal(sqlite.post("/v1/jobs", job), 413)
     finally:
-        stored.unlink()
+        # The submission has sealed the upload, which gives its file another name.
+        for file in list(sqlite.data.rglob(f"*{upload['id']}*")):
+            file.unlink()

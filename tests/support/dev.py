@@ -32,6 +32,7 @@ from urllib.parse import urlencode, urlsplit
 import psutil
 
 from taskmill.local import template
+from taskmill.local.blobs import FolderBlobs
 from taskmill.local.rows import SqliteRows
 from taskmill.stack import Settings, Stack
 from taskmill.store import api_keys
@@ -194,15 +195,16 @@ class Dev:
 
     @contextmanager
     def stack(self) -> Iterator[Stack]:
-        """The server's own rows, for the functions of `taskmill.store` that need no other port."""
+        """The server's own rows and blobs, for code that needs no other port."""
         if moto := re.findall(r"moto: +(\S+)", self.output()):
             table = re.findall(r"rows at ([^;]+);", self.output()) or moto
             yield _aws_stack(moto[-1], table[-1])
             return
         with closing(SqliteRows(self.data / "rows.sqlite")) as rows:
-            ports = dict.fromkeys(("blobs", "invoker", "timers", "registry", "secrets"))
+            ports = dict.fromkeys(("invoker", "timers", "registry", "secrets"))
             yield Stack(
                 rows=rows,
+                blobs=FolderBlobs(self.data / "blobs", self.url, b"key"),
                 clock=SystemClock(),
                 chance=random.SystemRandom(),
                 each=in_turn,

@@ -57,9 +57,12 @@ def wait(agenda: Agenda, job: JobRow) -> None:
 
 
 def is_idle(stack: Stack, id: LockId) -> bool:
-    """Whether no job holds the lock, and none has asked for it."""
+    """Whether no job holds the lock, and none has asked for it.
+
+    The lock's row alone cannot tell, since `leave` frees it before it looks for the next in line.
+    """
     lock = get(stack, id)
-    return lock is None or (lock.holder is None and lock.due is None)
+    return lock is None or (lock.holder is None and lock.due is None and not _first(stack, id))
 
 
 def leave(agenda: Agenda, job: JobRow) -> None:

@@ -181,6 +181,8 @@ class Attempt:
                 reads = (self.stack.cache["flags"][it.row][0] for it in self.envelope.flags)
                 self._allowed_at = min(reads, default=-math.inf)
                 return None
+            # All are read again side by side. Read in turn, each would outlast the one before it.
+            self.stack.cache["flags"] = {}
         raise Unavailable("The table answers too slowly to tell whether the job was cancelled.")
 
     def _flags(self) -> Halt | None:

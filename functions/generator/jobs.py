@@ -47,8 +47,9 @@ def post(request: Request, dry_run: bool, key: str | None) -> Reply:
 
 
 def answer(request: Request, job: JobRow, is_new: bool, **more: Any) -> Reply:
-    if is_new and isinstance(job.phase, Opening):
-        # Shown as it was a moment ago, since a job that is not split has no progress to read.
+    if is_new and isinstance(job.phase, Opening | Parked):
+        # Shown as it was a moment ago, since a job that is not split has no progress to read. If
+        # such a read failed, the caller would get an error for a job that is accepted.
         job = replace(job, phase=Planned())
     view = views.of_job(request.stack, job, request.base_url) | more
     return reply(view, 201 if is_new else 200, {"Location": f"/v1/jobs/{job.id}"})

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from taskmill.ports import Clock, Denied, Unavailable
+from taskmill.ports import Clock, Denied, Parallel, Unavailable
 from taskmill.stack import SECOND, micros
 
 T = TypeVar("T")
@@ -73,6 +73,25 @@ def in_turn(work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
     if errors:
         raise errors[0]
     return results
+
+
+def until_outage(each: Parallel, work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
+    """`each`, which starts no more calls once one has met an outage.
+
+    Hundreds of calls that each wait for a service would outlast the function's timeout.
+    """
+    outages: list[Unavailable] = []
+
+    def unless_out(item: T) -> R:
+        if outages:
+            raise outages[0]
+        try:
+            return work(item)
+        except Unavailable as outage:
+            outages.append(outage)
+            raise
+
+    return each(unless_out, items)
 
 
 class Threads:

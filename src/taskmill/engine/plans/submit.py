@@ -1,5 +1,6 @@
 """Accepting a job. The insert of its row is the only commit: before it, nothing can run."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from taskmill.engine.groups.jobs import go_on
+from taskmill.engine.work import parts
 from taskmill.folders import Pack
 from taskmill.model.jobs import NONCE_LENGTH, JobOptions, JobRow, Listed, Planned, Tree
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
@@ -14,7 +16,7 @@ from taskmill.model.steps import Step
 from taskmill.ports import Denied, Unavailable
 from taskmill.stack import DAY, SECOND, Stack
 from taskmill.store import jobs, payloads, records, upgrade
-from taskmill.system import patiently
+from taskmill.system import patiently, until_outage
 
 LIVE_BATCHES = 50
 STEPS_PER_PART = 500
@@ -115,10 +117,13 @@ def _with_rows_or_plan(stack: Stack, job: JobRow, steps: Sequence[AnyRun]) -> Jo
 
     If the job's insert then fails or loses, those rows do no harm until they expire: they are
     blocked, they are in no index, and nobody else has the nonce that is part of their keys.
+
+    A request must not time out before its job is accepted, so rows that take long are left to a
+    scheduler.
     """
     if len(steps) <= STEPS_PER_PART:
         try:
-            insert_rows(stack, steps, job.retry.of)
+            insert_rows(stack, steps, job.retry.of, parts.deadline(stack))
             return go_on(job, stack.moment())
         except (Unavailable, Denied) as error:
             stack.observer.error("A scheduler will split the job", error, job_id=job.id)
@@ -137,16 +142,23 @@ def planned_steps(stack: Stack, job: JobRow, part: int) -> Sequence[AnyRun]:
     ]
 
 
-def insert_rows(stack: Stack, members: Sequence[AnyRun], copied_from: str | None) -> None:
-    """A retry's own blobs come first, as a row must never name one that is missing."""
+def insert_rows(
+    stack: Stack, members: Sequence[AnyRun], copied_from: str | None, until: float = math.inf
+) -> None:
+    """A retry's own blobs come first, as a row must never name one that is missing.
+
+    Raises `Unavailable` if some rows are still to be begun at the time `until`.
+    """
 
     def insert(member: AnyRun) -> None:
+        if (seconds := (until - stack.clock.now()) / SECOND) < 0:
+            raise Unavailable("The rows of the job's steps took too long to insert.")
         if member.is_kept and copied_from:
             result = (member.foregone or member).result if isinstance(member, TaskRun) else None
             handle = member.handle if isinstance(member, TaskRun) else None
             for payload in (result, handle, member.resolved):
                 payloads.copy(stack, payload, copied_from, member.job_ref)
         # A new table throttles a large split, and one failure has a whole part written again.
-        patiently(stack.clock, lambda: records.create(stack, member))
+        patiently(stack.clock, lambda: records.create(stack, member), seconds)
 
-    stack.each(insert, members)
+    until_outage(stack.each, insert, members)

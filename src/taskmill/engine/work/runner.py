@@ -1,20 +1,17 @@
 """Working through an agenda, so that one bad record stops no other and is not tried for ever."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from taskmill.engine.work import denials, tries, wake
 from taskmill.engine.work.agenda import MOST_CALLS, Agenda, NeedsRoom, Work
 from taskmill.model.base import Error, Record
 from taskmill.model.events import Look, Part
 from taskmill.ports import Denied, Key, Unavailable
-from taskmill.stack import Stack, micros
+from taskmill.stack import micros
 from taskmill.store import keys, records
-
-T = TypeVar("T")
-R = TypeVar("R")
+from taskmill.system import until_outage
 
 AT_ONCE = 100
 
@@ -130,7 +127,7 @@ class Runner:
                 if tries.are_used_up(record):
                     self._give_up(record, tries.abandoned("it ran out of memory or time at each."))
                     return
-            self._agenda.stack = replace(stack, each=partial(_until_outage, stack))
+            self._agenda.stack = replace(stack, each=partial(until_outage, stack.each))
             try:
                 self._advance(self._agenda, Work(record, work.part, has_room=True))
             except Unavailable as outage:
@@ -175,23 +172,3 @@ def _why(error: Exception) -> Error:
     # Only the text of our own errors: another's may quote a payload.
     ours = isinstance(error, records.Unreadable)
     return tries.abandoned(str(error) if ours else f"{type(error).__name__}.")
-
-
-def _until_outage(stack: Stack, work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
-    """`stack.each`, which starts no more calls once one has met an outage.
-
-    Hundreds of calls that each wait for a service would outlast the function's timeout, and that
-    death would count against the record.
-    """
-    outages: list[Unavailable] = []
-
-    def unless_out(item: T) -> R:
-        if outages:
-            raise outages[0]
-        try:
-            return work(item)
-        except Unavailable as outage:
-            outages.append(outage)
-            raise
-
-    return stack.each(unless_out, items)

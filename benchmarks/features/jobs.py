@@ -62,7 +62,8 @@ def joined(size: int) -> dict[str, Any]:
 
 
 def looking_up(size: int, type: str) -> dict[str, Any]:
-    return after_list(size, type=type, items=list(range(size)), after=["list"])
+    """Each process parses the list once, so both sizes get the same number of lanes."""
+    return after_list(size, type=type, items=list(range(size)), after=["list"], batch_concurrency=2)
 
 
 def with_failures(size: int) -> dict[str, Any]:

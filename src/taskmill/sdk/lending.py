@@ -25,7 +25,7 @@ _GIVE_ANY: dict[type, str] = {
 
 class Loan:
     def __init__(self, read: Callable[[], Any]) -> None:
-        """`read` gives the value anew."""
+        """`read` gives the value anew, in plain dicts and lists."""
         self._read = read
         self._original = _Original(read())
         self._was_changed = False
@@ -88,14 +88,16 @@ class _Original:
         self._is_changed = True
 
     def _wrapped(self, value: Any) -> Any:
-        if not isinstance(value, dict | list):
+        if (plain := type(value)) not in _CHANGES:
             return value
-        plain = dict if isinstance(value, dict) else list
-        members = list(map(self._wrapped, value.values() if isinstance(value, dict) else value))
-        kind = self._classes[plain, not self._lists.isdisjoint(map(type, members))]
-        if plain is dict:
-            return kind(zip(value, members, strict=True))
-        self._as_read[id(wrapped := kind(members))] = members
+        has_lists = False
+        for key, member in value.items() if plain is dict else enumerate(value):
+            if type(member) in _CHANGES:
+                has_lists |= type(member) is list
+                value[key] = self._wrapped(member)
+        wrapped = self._classes[plain, has_lists](value)
+        if plain is list:
+            self._as_read[id(wrapped)] = value
         return wrapped
 
 

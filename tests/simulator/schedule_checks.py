@@ -24,21 +24,23 @@ class ScheduleChecks:
 
     def deleting(self, name):
         self._deleted.add(name)
-        for job in self._jobs(name):
-            self.job_made(job)
+        self._note_drops(name)
 
     def pausing(self, name):
         self._paused.add(name)
-        for job in self._jobs(name):
-            self.job_made(job)
+        self._note_drops(name)
 
     def job_made(self, job):
+        if job.schedule:
+            self._note_drops(job.schedule)
+
+    def _note_drops(self, name):
         """A delete cancels the jobs that wait, and a pause those that the clock has added."""
-        is_added = self.ranges[job.schedule] or self.keys[job.schedule]
-        is_added = is_added and (job.schedule, job.scheduled_for) in self.firings
-        is_dropped = job.schedule in self._deleted or (job.schedule in self._paused and is_added)
-        if is_dropped and job.ref not in self._begun:
-            self._world.checks.cancel_asked.add(job.id)
+        has_line = name in self._paused and (self.ranges[name] or self.keys[name])
+        for job in self._jobs(name):
+            is_added = has_line and (name, job.scheduled_for) in self.firings
+            if (name in self._deleted or is_added) and job.ref not in self._begun:
+                self._world.checks.cancel_asked.add(job.id)
 
     def waited(self, old, new):
         """The clock skips no time because of a backfill. Only a pause drops one that waits."""

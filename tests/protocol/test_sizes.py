@@ -80,6 +80,5 @@ def test_no_record_has_too_many_fields():
 def test_no_source_file_is_too_long():
     files = [*ROOT.glob("src/**/*.py"), *ROOT.glob("functions/**/*.py")]
     lengths = {str(it.relative_to(ROOT)): it.read_bytes().count(b"\n") for it in files}
-    # It is the whole contract with handlers, and each part of it would be one more to load.
-    assert lengths.pop("src/taskmill/protocol.py") <= MOST_LINES + 50
+    assert "src/taskmill/protocol.py" in lengths
     assert {name: length for name, length in lengths.items() if length > MOST_LINES} == {}

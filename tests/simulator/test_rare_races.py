@@ -113,3 +113,34 @@ def test_an_undo_that_keeps_the_key_of_a_failed_one_keeps_its_callback_url(world
     endings.check(world)
     first, second = given
     assert first == second
+
+
+ORDER = {"steps": {"charge": FREE | {"undo": FREE}}, "after": ["first"]}
+SLOW = FREE | {"input": {"seconds": 10}}
+
+
+def retry_and_cancel(world, after, *rerun_from, undo=True):
+    def accepted(id):
+        world.at(after, lambda: clients.cancel(world, id, undo=undo))
+
+    clients.retry(world, tops(world)[-1].id, accepted, rerun_from=rerun_from)
+    world.run(300)
+
+
+def test_a_child_that_stood_and_was_kept_is_not_undone_by_a_rerun_that_never_reaches_it(world):
+    clients.submit(world, {"steps": {"first": SLOW, "order": ORDER, "other": SLOW}})
+    world.run(300)
+    retry_and_cancel(world, 5, "other")
+    retry_and_cancel(world, 5, "first")
+    endings.check(world)
+    assert undos(world) == []
+
+
+def test_a_child_that_replaced_one_that_stood_is_undone_by_a_retry_that_keeps_it(world):
+    last = SLOW | {"after": ["order"]}
+    clients.submit(world, {"steps": {"first": FREE, "order": ORDER, "last": last}})
+    world.run(300)
+    retry_and_cancel(world, 5, "order", undo=False)
+    retry_and_cancel(world, 5)
+    endings.check(world)
+    assert undos(world) == ["charge"]

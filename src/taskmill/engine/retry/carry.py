@@ -35,10 +35,11 @@ def task(stack: Stack, run: TaskRun, old: TaskRun, fate: Fate, *, is_kept: bool)
         # The task was undone, so its handler is called again and may spawn another graph. The
         # new child is planned afresh, and its steps may have other inputs.
         fate = fate.plus(Fate(is_stale=True, is_cleanup=True))
-    if is_kept or not old.child:
-        fate = fate.plus(
-            Fate(has_stood=old.lineage.has_stood) if old.child else Fate.of(old.lineage)
-        )
+    # The lineage of `old` tells of the child that it inherited, and not of one that it made itself.
+    if not old.child:
+        fate = fate.plus(Fate.of(old.lineage))
+    elif old.is_kept:
+        fate = fate.plus(Fate(has_stood=old.lineage.has_stood))
     lineage = replace(fate.since(earlier), key=key, is_kept=is_kept)
     if not is_kept:
         return replace(run, lineage=lineage)

@@ -22,6 +22,8 @@ class Sent:
     confirmed_at: float = inf
     delete_asked_at: float = inf
     deleted_at: float = inf
+    may_be_back: bool = False
+    """A request that had timed out was still on its way when the event was deleted."""
 
 
 class EventChecks:
@@ -60,7 +62,7 @@ class EventChecks:
             world.require(world.latest + SECOND * 200 >= turn + timeout, f"{task.id} gave up early")
             return Outcome("timed_out", type="Timeout")
         data = world.look(observe.result, task)
-        is_sent = any(same(data, it.data) and it.deleted_at > turn for it in sent)
+        is_sent = any(same(data, it.data) for it in sent if it.deleted_at > turn or it.may_be_back)
         world.require(is_sent, f"{task.id} got {data}, which is not its event's data")
         return Outcome(result=data)
 

@@ -3,7 +3,7 @@
 from functions.generator import sending as route
 from taskmill.documents.events import SendDocument
 from taskmill.engine.events import sending
-from taskmill.problems import NotFound, Problem
+from taskmill.problems import Conflict, NotFound, Problem
 from tests.simulator import clients
 from tests.simulator.wait_checks import Sent
 from tests.simulator.workload import Workload
@@ -27,13 +27,22 @@ def send(world, namespace, key, data, then=None):
         sent.delete_asked_at = world.loop.now
         world.request(lambda stack: sending.delete(stack, namespace, key), deleted)
 
+    def ask(stack):
+        try:
+            return route.send(stack, document, None)
+        finally:
+            sent.may_be_back |= world.loop.now >= sent.delete_asked_at
+
     def confirmed(reply):
+        earlier = world.checks.events.sent[namespace, key]
+        if isinstance(reply, Conflict) and any(it.may_be_back for it in earlier):
+            return
         world.require(not isinstance(reply, Problem), f"an event was refused: {reply}")
         sent.confirmed_at = world.loop.now
         if then:
             then(delete)
 
-    world.request(lambda stack: route.send(stack, document, None), confirmed)
+    world.request(ask, confirmed)
 
 
 def event(key, **options):

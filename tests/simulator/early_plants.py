@@ -9,7 +9,7 @@ _PLANTS = {
         "after_step", " and not flows.is_passed_over(agenda.stack, step)", ""
     ),
     "a tolerated failure dooms its batch": Plant(
-        "_is_one_too_many", "noted) > most", "noted) >= most"
+        "_is_one_too_many", "values()) > most", "values()) >= most"
     ),
     "a batch's failures are not added up": Plant(
         "_is_one_too_many", "for it in noted)", "for it in noted[:1])"

@@ -58,6 +58,27 @@ def test_the_job_fails_early_whichever_call_is_the_last(name, when):
     assert number > 30
 
 
+def test_the_failures_of_chunks_that_are_still_open_add_up():
+    items = [{"act": "refuse"}, {"act": "later"}] * 2
+    batch = work(items=items, chunk_size=2, tolerated_failures=1, fail_fast=True)
+    with World() as world:
+        [graph] = play(world, {"steps": {"each": batch}}, {}).graphs.values()
+    assert graph.job.finished_at < graph.job.created_at + 10 * SECOND
+
+
+def test_a_retrys_batch_keeps_its_successes_though_it_is_called_off():
+    batch = work(items=[{}, {"act": "refuse"}], delay_seconds=1, tolerated_failures=1)
+    # The retry fails at once, before its batch has waited out its delay.
+    acts = iter([5, 0])
+    document = {"fail_fast": True, "steps": {"each": batch, "bad": work("refuse", 5)}}
+    with World() as world:
+        sleep = world.sleep
+        world.sleep = lambda seconds: sleep(next(acts) if seconds == 5 else seconds)
+        _, retry = play(world, document, {}, retries=1).graphs.values()
+    assert retry.rows["each"].code == "fail_fast"
+    assert retry.job.counts["SUCCESS"] == 1
+
+
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_no_version_is_lost_or_changed_whichever_call_is_the_last(when):
     def version(stack, number):

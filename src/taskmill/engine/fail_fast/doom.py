@@ -70,23 +70,22 @@ def _is_one_too_many(stack: Stack, batch: GroupRun, member: TaskRun) -> bool:
     """The batch's tally would take a read for every page, so its failures have sets of their own.
 
     Each scheduler adds its member and then reads, so the last of two sees both. A chunk that is
-    still open only reads, since its number of failures may yet grow.
+    still open may add itself again with more failures, and then its highest number counts.
     """
     counts = member.chunk.counts if member.chunk and not member.ended else None
     own = (counts or flows.counts_of(stack, member)).failed
     most = batch.batch.tolerated_of(batch.size or 0)
     if own > most or most >= (batch.size or 0):
         return own > most
-    count = min(most, batch.members) // FAILURES_PER_SET + 1
+    count = most // FAILURES_PER_SET + 1
     sets = [parts.set_of(batch, f"failed{number}") for number in range(count)]
-    noted = [f"{member.index}:{own}"]
-    if member.ended:
-        mine = sets.pop((member.index or 0) % count)
-        noted = [*stack.rows.add(mine, noted, batch.expires_at or 0)]
+    mine = sets.pop((member.index or 0) % count)
+    noted = [*stack.rows.add(mine, [f"{member.index}:{own}"], batch.expires_at or 0)]
     for row in stack.rows.get_many(sets).values() if sets else ():
-        # Another scheduler may have ended this chunk and noted it meanwhile.
-        noted += (it for it in row.members if not it.startswith(f"{member.index}:"))
-    return sum(int(it.partition(":")[2]) for it in noted) > most
+        noted += row.members
+    pairs = (it.partition(":") for it in noted)
+    highest = dict(sorted((index, int(failed)) for index, _, failed in pairs))
+    return sum(highest.values()) > most
 
 
 def awaits_sweep(job: JobRow, work: Work) -> bool:

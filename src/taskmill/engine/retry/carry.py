@@ -161,11 +161,9 @@ def item(stack: Stack, batch: GroupRun, blank: TaskRun, old: TaskRun, fate: Fate
     """`blank` with what it takes over. An item that succeeded with this very input is kept."""
     if batch.is_kept and old.status is Status.SKIPPED and not old.is_gap:
         return blank
-    if (
-        batch.stop
-        and not batch.is_kept
-        and (batch.stop.kind == "typo" or status_for(batch.stop) is Status.SKIPPED)
-    ):
+    # A call-off can come while the batch is split, and two schedulers must keep the same items.
+    stop = None if batch.is_kept or (batch.stop and batch.stop.is_call_off) else batch.stop
+    if stop and (stop.kind == "typo" or status_for(stop) is Status.SKIPPED):
         # The batch does not run at all. A later retry finds the item in the job before this one.
         return blank
     is_kept = batch.is_kept or not (

@@ -114,6 +114,8 @@ class ChunkChecks:
             run.may_have_acted |= runner is not None
         elif runner and isinstance(runner.error, StillWaiting) and self._is_told(runner):
             self._require(not attempt.has_worked, f"{item.id} has run, and is taken to wait")
+            # Lambda's record cannot say which items' code ran before the wait.
+            run.may_have_acted = True
         else:
             self._died(item, course)
             run.may_have_acted = True

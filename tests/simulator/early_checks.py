@@ -58,6 +58,8 @@ class EarlyChecks:
         self.graphs, self.tasks, self.jobs = {}, {}, {}
         self._in_code, self._acted, self._undone = {}, set(), set()
         self.may_be_cancelled = False
+        self._may_overlook = False
+        """If its wake-up is lost, a chunk's failures are seen only when its backoff is over."""
         world.judge_by(self._written)
         world.deploy(Handler("work", self._work, {}))
         world.deploy(Handler("limited", self._work, {}), max_concurrency=1)
@@ -132,6 +134,8 @@ class EarlyChecks:
             failed[new.index] = sum(it.status is Status.FAILURE and not it.is_kept for it in items)
             if sum(failed.values()) > _tolerated(step) and graph.step_fails_fast(name):
                 graph.batches_doomed_at.setdefault(name, now)
+            if failed[new.index] and not (new.status.final or self._world.is_faultless):
+                self._may_overlook |= graph.step_fails_fast(name)
         if new.status.final and not new.is_kept:
             self._ended(graph, new)
         is_lost = name in graph.batches_doomed_at or (
@@ -165,7 +169,8 @@ class EarlyChecks:
 
     def _in_time(self, graph, task, what):
         now, since = self._world.loop.now, self._called_off_since(graph, task)
-        self._require(not since or now <= since + self._lag, f"{task.id} {what} after a failure")
+        is_late = since and now > since + self._lag and not self._may_overlook
+        self._require(not is_late, f"{task.id} {what} after a failure")
         for level in self._levels(graph):
             if (seconds := level.document.get("deadline_seconds")) and level.first_claim_at:
                 is_late = now > level.first_claim_at + seconds * SECOND + self._lag
@@ -199,7 +204,7 @@ class EarlyChecks:
         elif task.status is Status.SUCCESS and is_own:
             since = graph.batches_doomed_at.get(task.step)
             longest = 30 * SECOND + self._lag
-            is_late = since and self._world.loop.now > since + longest
+            is_late = since and self._world.loop.now > since + longest and not self._may_overlook
             self._require(not is_late, f"{task.id} ran long after its batch had failed")
 
     def _may_be_over(self, graph):

@@ -129,8 +129,8 @@ class Attempts:
         """What a task has in common with those that stand for it in retries."""
         checks = self._world.checks
         task = checks.tasks[task_id]
-        graph = checks.graphs.get(task.job_ref)
-        return graph.first if graph else task.job_ref, task.step
+        first = checks.graphs[checks.tops[task.job_ref].ref].first
+        return first, checks.is_undo(task_id), task.step.partition(" (")[0]
 
     def succeeds(self, task_id, number, result):
         self.of(task_id, number).endings.append(Ending(Outcome(None, result), is_final=True))

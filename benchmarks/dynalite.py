@@ -31,7 +31,7 @@ from taskmill.local.blobs import FolderBlobs
 from taskmill.ports import Function
 from taskmill.stack import Settings
 from taskmill.store import jobs
-from taskmill.system import in_turn
+from taskmill.system import one_by_one
 from tests.support.aws import fresh_name
 from tests.support.dynalite import running_dynalite
 from tests.support.meter_jobs import batch, chain
@@ -95,7 +95,7 @@ def through_taskmill(url, folder, job, threads):
         blobs=FolderBlobs(folder, "", b""),
         invoker=lambdas,
         registry=lambdas,
-        each=in_turn,
+        each=one_by_one,
     )
     runtime.bind(stack)
     made = []

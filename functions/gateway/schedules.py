@@ -8,9 +8,9 @@ from taskmill.engine.locks import line
 from taskmill.engine.schedules import rules
 from taskmill.engine.work import wake
 from taskmill.model import namespaces
-from taskmill.model.events import Look
 from taskmill.model.jobs import JobRow
 from taskmill.model.schedules import DELETED, Schedule
+from taskmill.model.wake_ups import Look
 from taskmill.stack import Stack
 from taskmill.store import jobs, keys, records, schedules
 from taskmill.values import times

@@ -6,12 +6,12 @@ from taskmill.engine.limits import slot_rules
 from taskmill.engine.runs import attempts, outcomes
 from taskmill.engine.runs.tasks import hand_over
 from taskmill.engine.work import denials, tick, wake
-from taskmill.model import events
+from taskmill.model import wake_ups
 from taskmill.model.base import Record
-from taskmill.model.events import Look, Wake
 from taskmill.model.limits import Slot
 from taskmill.model.runs import TaskRun
 from taskmill.model.states import Awaited
+from taskmill.model.wake_ups import Look, Wake
 from taskmill.ports import Denied, Unavailable
 from taskmill.stack import Stack
 from taskmill.store import keys, records, tasks
@@ -27,7 +27,7 @@ def run(stack: Stack, event: dict[str, Any]) -> None:
     if "detail-type" in event:
         tick.note_time(stack, "monitor")
     else:
-        cursors = events.decode(event).resume or {}
+        cursors = wake_ups.decode(event).resume or {}
     for page in tick.walk(stack, cursors):
         try:
             rows = stack.rows.get_many(page).values()

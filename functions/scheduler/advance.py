@@ -26,12 +26,12 @@ from taskmill.engine.undo import undo_jobs
 from taskmill.engine.work import parts, wake
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.base import Counts, Record, Status, bad_reference
+from taskmill.model.events import Event
 from taskmill.model.jobs import EXPIRED, JobRow, Planned, Undoing
 from taskmill.model.limits import Limit, Slot
 from taskmill.model.locks import Lock
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
 from taskmill.model.schedules import Schedule
-from taskmill.model.sent_events import Event
 from taskmill.model.states import (
     Awaited,
     Blocked,
@@ -197,11 +197,11 @@ def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
             # These two are imported late, so that other work does not wait for the file readers.
             from taskmill.engine.s3 import reading
 
-            reading.take_turn(agenda, run, state, work)
+            reading.work_shift(agenda, run, state, work)
         case Writing():
             from taskmill.engine.s3 import writing
 
-            writing.take_turn(agenda, run, state, work)
+            writing.work_shift(agenda, run, state, work)
         case Splitting() | Opening() if run.size == 0 and not run.is_loop:
             group.finish(run, Counts())
         case Splitting():

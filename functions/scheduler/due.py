@@ -9,8 +9,8 @@ from taskmill.engine.types import register
 from taskmill.engine.work import denials, tick, wake
 from taskmill.engine.work.agenda import Agenda
 from taskmill.engine.work.runner import Runner
-from taskmill.model import events
-from taskmill.model.events import Look, Wake
+from taskmill.model import wake_ups
+from taskmill.model.wake_ups import Look, Wake
 from taskmill.ports import Denied, Unavailable
 from taskmill.stack import SECOND, Stack
 from taskmill.store import keys, records
@@ -30,7 +30,7 @@ def run(stack: Stack, event: dict[str, Any]) -> None:
 
 
 def woken(stack: Stack, messages: Sequence[Any]) -> None:
-    wakes = [events.decode(message) for message in messages]
+    wakes = [wake_ups.decode(message) for message in messages]
     runner = Runner(agenda := Agenda(stack), advance, abandon)
     for crashed in filter(None, (it.crashed for it in wakes)):
         agenda.add(crashes.note(stack, crashed))

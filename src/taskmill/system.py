@@ -62,7 +62,7 @@ def patiently(clock: Clock, call: Callable[[], T], seconds: float = math.inf) ->
     return call()
 
 
-def in_turn(work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
+def one_by_one(work: Callable[[T], R], items: Sequence[T], /) -> list[R]:
     """`Parallel` with no concurrency: best where calls do not wait on a network."""
     results, errors = [], []
     for item in items:

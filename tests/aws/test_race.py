@@ -20,7 +20,7 @@ from taskmill.model.steps import Step
 from taskmill.ports import Function
 from taskmill.stack import Settings
 from taskmill.store import records
-from taskmill.system import in_turn
+from taskmill.system import one_by_one
 from tests.support.aws import fresh_name
 
 pytestmark = pytest.mark.xdist_group("emulators")
@@ -54,7 +54,7 @@ def race(url, tasks, tamper=lambda request: None):
         invoker=SimpleNamespace(
             invoke=lambda *call: sent.append(call), call=lambda *_: DESCRIPTION
         ),
-        each=in_turn,
+        each=one_by_one,
     )
     register.sync(stack)
     times = {"created_at": 1, "deadline": 2**62, "expires_at": 2**40}

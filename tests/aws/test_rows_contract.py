@@ -10,7 +10,7 @@ from taskmill.aws import Clients
 from taskmill.aws.rows import DynamoRows
 from taskmill.local.rows import SqliteRows
 from taskmill.ports import MAX_ROW_BYTES, Entry, IndexKey, Key, Row, RowTooLarge
-from taskmill.system import SystemClock, in_turn
+from taskmill.system import SystemClock, one_by_one
 from taskmill.testing.sandbox import Sandbox
 from tests.simulator.faults import Faults
 from tests.simulator.world import World
@@ -52,7 +52,7 @@ def rows(backend, request, tmp_path_factory):
         sizes = itertools.cycle([2, 0, 1, 40])
         table.most_items = lambda asked: min(asked, next(sizes))
     clients = Direct(lambda _, operation, parameters: getattr(table, operation)(**parameters))
-    return DynamoRows(clients, "table", in_turn, SystemClock())
+    return DynamoRows(clients, "table", one_by_one, SystemClock())
 
 
 @pytest.fixture

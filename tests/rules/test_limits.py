@@ -67,7 +67,7 @@ def test_schedulers_that_follow_the_reminder_use_the_whole_rate_and_never_more(p
         assert all(now < it <= now + S // 2 for it in times)
         limit = rates.reserved(limit, [A], [(A, it) for it in times], AT)
         given += times
-        now = max(now, rates.next_turn(limit, per_second, now))
+        now = max(now, rates.next_time(limit, per_second, now))
     gaps = [later - earlier for earlier, later in pairwise(given)]
     assert len(gaps) >= 11
     assert all(S / per_second <= gap < S / per_second + 1 for gap in gaps)
@@ -79,9 +79,9 @@ def test_a_scheduler_takes_no_more_times_than_it_wants_or_can_use():
 
 
 def test_a_scheduler_that_got_no_time_does_not_come_straight_back():
-    assert NOW < rates.next_turn(IDLE, 50, NOW) < NOW + S
+    assert NOW < rates.next_time(IDLE, 50, NOW) < NOW + S
     slow = replace(IDLE, last_at=NOW - 5 * S)
-    assert NOW + 4 * S < rates.next_turn(slow, 0.1, NOW) < NOW + 5 * S
+    assert NOW + 4 * S < rates.next_time(slow, 0.1, NOW) < NOW + 5 * S
 
 
 def test_a_waiter_is_left_to_the_scheduler_that_took_its_time_until_that_lapses():

@@ -8,10 +8,10 @@ from taskmill.engine.events import rules as events
 from taskmill.engine.groups import jobs
 from taskmill.engine.locks import rules as locks
 from taskmill.model.bursts import Debounce
+from taskmill.model.events import Event
 from taskmill.model.jobs import Doom, Planned
 from taskmill.model.locks import Contender, LockId, Ticket
 from taskmill.model.runs import Began
-from taskmill.model.sent_events import Event
 from taskmill.model.states import Ended, Open, Opening, Parked
 from taskmill.settings import Options
 from tests.rules.rows import AT, CANCELLED, FAR, NOW, SOON, S, job, task

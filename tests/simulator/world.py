@@ -15,7 +15,7 @@ from taskmill.local.aws_events import TICK as TICK_EVENT
 from taskmill.ports import NoSuchBlob, Unavailable
 from taskmill.problems import Problem
 from taskmill.stack import DAY, SECOND, Settings, Stack, micros
-from taskmill.system import in_turn
+from taskmill.system import one_by_one
 from taskmill.values import times
 from tests.simulator import scripts
 from tests.simulator.adapters import Adapters
@@ -207,7 +207,7 @@ class World:
 
     def each(self, work, items):
         """The `Parallel` port."""
-        return (self.loop.each if self.loop.process else in_turn)(work, items)
+        return (self.loop.each if self.loop.process else one_by_one)(work, items)
 
     def _starves(self, process):
         if (since := self._faults.starved_from) is None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from taskmill.aws import Clients, provision
 from taskmill.aws.rows import DynamoRows
-from taskmill.system import SystemClock, in_turn
+from taskmill.system import SystemClock, one_by_one
 
 
 @contextmanager
@@ -31,4 +31,4 @@ def fresh_name() -> str:
 def fresh_rows(clients: Clients) -> DynamoRows:
     """On a new, empty table."""
     table = provision.create_table(clients, fresh_name())
-    return DynamoRows(clients, table, in_turn, SystemClock())
+    return DynamoRows(clients, table, one_by_one, SystemClock())

@@ -36,7 +36,7 @@ from taskmill.local.blobs import FolderBlobs
 from taskmill.local.rows import SqliteRows
 from taskmill.stack import Settings, Stack
 from taskmill.store import api_keys
-from taskmill.system import SystemClock, in_turn
+from taskmill.system import SystemClock, one_by_one
 from tests.support import iam
 
 BACKENDS = ["sqlite", "moto"]
@@ -207,7 +207,7 @@ class Dev:
                 blobs=FolderBlobs(self.data / "blobs", self.url, b"key"),
                 clock=SystemClock(),
                 chance=random.SystemRandom(),
-                each=in_turn,
+                each=one_by_one,
                 observer=SimpleNamespace(error=print),
                 settings=Settings(),
                 **ports,

@@ -11,7 +11,7 @@ from taskmill.local import template
 from taskmill.local.blobs import FolderBlobs
 from taskmill.local.rows import SqliteRows
 from taskmill.stack import Settings, Stack
-from taskmill.system import SystemClock, in_turn
+from taskmill.system import SystemClock, one_by_one
 from tests.upgrade.host import API_URL, Host
 
 
@@ -20,14 +20,14 @@ def host(world, cleanup: ExitStack) -> Host:
     if storage.table:
         url, name = storage.table
         clients = _clients_for(url)
-        rows = DynamoRows(clients, provision.create_table(clients, name), in_turn, SystemClock())
+        rows = DynamoRows(clients, provision.create_table(clients, name), one_by_one, SystemClock())
     else:
         rows = cleanup.enter_context(closing(SqliteRows(storage.database)))
     new_stack = functools.partial(
         Stack,
         rows=rows,
         blobs=FolderBlobs(storage.blobs, API_URL, b"key"),
-        each=in_turn,
+        each=one_by_one,
         settings=Settings(api_url=API_URL, allowed_hosts=(world.receiver.host,)),
     )
     return Host("today", world, new_stack, runtime.bind)

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from taskmill import bounds
 from taskmill.documents.base import Document, Namespace
-from taskmill.model.sent_events import KEY_SCHEMA, deletable, key_of
+from taskmill.model.events import KEY_SCHEMA, deletable, key_of
 
 
 class SendDocument(Document):

@@ -127,7 +127,7 @@ class Text:
             if place:
                 decoder.setstate((place.pending, int(place.flags)))
                 offset, line, skip = place.offset, place.line, place.skip
-            # What is skipped is a byte-order mark, or what an earlier turn read of this piece.
+            # What is skipped is a byte-order mark, or what an earlier shift read of this piece.
             given = -skip
             while not fault:
                 pending, flags = decoder.getstate()

@@ -9,9 +9,9 @@ from taskmill.engine.types import register
 from taskmill.engine.work import wake
 from taskmill.local.aws_events import destination_record, failure
 from taskmill.model.base import Record
-from taskmill.model.events import Look
 from taskmill.model.runs import TaskRun
 from taskmill.model.states import Claim
+from taskmill.model.wake_ups import Look
 from taskmill.ports import Key
 from taskmill.stack import Stack
 from taskmill.store import api_keys, keys, records, types

@@ -72,7 +72,7 @@ class SqliteRows:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._mutex = threading.Lock()
         # SQLite's own writers sleep and poll for their turn. On this file they queue in the kernel.
-        self._turn = (
+        self._lock_file = (
             None if path == ":memory:" else os.open(f"{path}-lock", os.O_CREAT | os.O_RDWR, 0o600)
         )
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
@@ -102,9 +102,9 @@ class SqliteRows:
     def close(self) -> None:
         with self._mutex:
             self._db.close()
-            if self._turn is not None:
-                os.close(self._turn)
-                self._turn = None
+            if self._lock_file is not None:
+                os.close(self._lock_file)
+                self._lock_file = None
 
     def checkpoint(self) -> None:
         """Sync the log while others go on writing, so that no writer has much left to sync."""
@@ -207,8 +207,8 @@ class SqliteRows:
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         with self._mutex:
-            if self._turn is not None:
-                os.lockf(self._turn, os.F_LOCK, 0)
+            if self._lock_file is not None:
+                os.lockf(self._lock_file, os.F_LOCK, 0)
             try:
                 yield self._db
             except sqlite3.OperationalError as error:
@@ -217,8 +217,8 @@ class SqliteRows:
                     raise DiskFull(error) from error
                 raise Unavailable(f"SQLite: {error}") from error
             finally:
-                if self._turn is not None:
-                    os.lockf(self._turn, os.F_ULOCK, 0)
+                if self._lock_file is not None:
+                    os.lockf(self._lock_file, os.F_ULOCK, 0)
 
 
 def _row(values: Sequence[Any]) -> Row:

@@ -14,7 +14,7 @@ from taskmill.local.messages import DevError
 from taskmill.local.rows import NewerFormat, SqliteRows
 from taskmill.ports import Unavailable
 from taskmill.stack import Settings, Stack
-from taskmill.system import SystemClock, in_turn
+from taskmill.system import SystemClock, one_by_one
 
 ADDRESSES = "addresses.json"
 
@@ -69,7 +69,7 @@ def opened(path: Path, *, may_create: bool) -> Iterator[tuple[Stack, str | None]
             rows=rows,
             clock=SystemClock(),
             chance=random.SystemRandom(),
-            each=in_turn,
+            each=one_by_one,
             observer=Console(),
             settings=Settings(),
             **unused,

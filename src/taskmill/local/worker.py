@@ -23,7 +23,7 @@ from taskmill.local.rows import SqliteRows
 from taskmill.local.template import HANDLER_PREFIX
 from taskmill.ports import Row
 from taskmill.stack import Stack
-from taskmill.system import SystemClock, Threads, in_turn
+from taskmill.system import SystemClock, Threads, one_by_one
 
 REPLY_BYTES = 6 * 1024 * 1024
 """Lambda's limit."""
@@ -68,7 +68,7 @@ def serve(channel: Channel, setup: Setup) -> None:
                 stack = _stack(setup, link, is_handler=function.name.startswith(HANDLER_PREFIX))
                 # On SQLite, threads only cost time. But a tick meets every job's records, and as on
                 # AWS it must not leave the rest waiting behind a slow one.
-                each = Threads(TICK_THREADS) if stack.each is in_turn else stack.each
+                each = Threads(TICK_THREADS) if stack.each is one_by_one else stack.each
                 tick_stack = replace(stack, each=each)
             runtime.bind(tick_stack if event == TICK else stack)
             returned = _entry_point(function)(json.loads(event), Context(function, request_id))
@@ -122,7 +122,7 @@ def _stack(setup: Setup, link: Link, *, is_handler: bool) -> Stack:
             secrets=setup.secrets,
             clock=SystemClock(),
             chance=random.SystemRandom(),
-            each=in_turn,
+            each=one_by_one,
             observer=console.Console(),
             settings=setup.settings,
         )

@@ -1,36 +1,39 @@
-"""Wake-ups: what tells a scheduler to look at some rows now. A handler sends the simplest kind."""
+"""An event that a user has sent, and the tasks that wait for one."""
 
 from typing import Any
 
-import msgspec
+from taskmill import bounds
+from taskmill.model.base import Record
 
-from taskmill.ports import Entry, Key
-from taskmill.protocol import Crashed, Value
-
-
-class Part(Value, frozen=True):
-    """One piece of the work on a record that is too much for one invocation."""
-
-    phase: str
-    number: int
+KEY_SCHEMA = {"type": ["string", "integer"], "minLength": 1, "maxLength": bounds.EVENT_KEY}
 
 
-class Look(Value, frozen=True):
-    """Names a row to move on. The index may not show it yet."""
-
-    key: Key
-    part: Part | None = None
-
-
-class Wake(Value, frozen=True, kw_only=True):
-    looks: tuple[Look, ...] = ()
-    crashed: Crashed | None = None
-    """From a handler that was called, as Lambda tells nobody of such an invocation's failure."""
-    at: int = 0
-    """From a timer: the time that was asked for."""
-    resume: dict[str, Entry | None] | None = None
-    """From a tick that ran out of time: where to go on in each shard that it did not finish."""
+def key_of(given: Any) -> Any:
+    """An order's id is often a number, so 42, 42.0 and "42" are the same key."""
+    is_number = isinstance(given, int | float) and not isinstance(given, bool)
+    return str(int(given)) if is_number and given % 1 == 0 else given
 
 
-def decode(event: Any) -> Wake:
-    return msgspec.convert(event, Wake)
+def deletable(key: str) -> str:
+    """Raises `ValueError`. In the path of a DELETE, clients and proxies drop a key such as `..`."""
+    if not key.strip("."):
+        raise ValueError("it cannot be only dots, since no URL could name it")
+    return key
+
+
+class Event(Record, frozen=True, kw_only=True, tag="event"):
+    """It is in the index until every task that was waiting for it has had it."""
+
+    namespace: str | None = None
+    key: str
+    data: str
+    """JSON text."""
+    sent_at: int
+
+
+class Listener(Record, frozen=True, kw_only=True, tag="listener"):
+    """Names a task that waits for an event, for whoever hands that event out."""
+
+    namespace: str | None = None
+    key: str
+    task_id: str

@@ -174,7 +174,7 @@ class Reading(State, frozen=True, tag="reading"):
     """A scheduler is to copy and check more of the batch's items from S3."""
 
     progress: Payload | None = None
-    """What the turns so far have read, and where they stopped."""
+    """What the shifts so far have read, and where they stopped."""
 
 
 class Splitting(State, frozen=True, tag="splitting"):
@@ -206,7 +206,7 @@ class Writing(State, frozen=True, tag="writing"):
     error: Error | None = None
     """With `counts`, how the batch is to end once all is written."""
     prefix: str | None = None
-    """Its `results_s3`, as the first turn found it."""
+    """Its `results_s3`, as the first shift found it."""
     reached: int = 0
     """How many items have been written."""
     files: Payload | None = None

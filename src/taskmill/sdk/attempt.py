@@ -45,7 +45,7 @@ class Attempt:
         is_same = batch == (envelope.folder, envelope.id)
         self.loaded: dict[tuple[str, str], Any] = loaded if is_same else {}
         """What its tasks, and this process's last chunk of their batch, have read of parents."""
-        self.takes_turns = False
+        self.runs_one_by_one = False
         """It runs a chunk's items one after another, so that they can share what they read."""
         self._runner = stack.token(8)
         now = stack.clock.now()

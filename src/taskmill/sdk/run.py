@@ -124,7 +124,7 @@ class Run:
             from taskmill.sdk import chunk
 
             self._reporter = chunk.ChunkReporter(attempt)
-            attempt.takes_turns = not function.is_bulk
+            attempt.runs_one_by_one = not function.is_bulk
         self._left = dict.fromkeys(self._reporter.works)
         self._logged: set[type] = set()
         self._successes = 0

@@ -240,7 +240,7 @@ def _lent(attempt: Attempt, name: str, size: int, read: Callable[[], Any]) -> An
         from taskmill.sdk.lending import Loan
 
         attempt.loaded["loan", name] = Loan(read)
-    return attempt.loaded["loan", name].take(is_alone=attempt.takes_turns)
+    return attempt.loaded["loan", name].take(is_alone=attempt.runs_one_by_one)
 
 
 class _ByStep(Mapping[str, Any]):

@@ -15,7 +15,7 @@ MOST_BYTES = 80 * MB
 SMALL_BYTES = 8000
 """What a record is taken to weigh."""
 
-TURN_SECONDS = 0.005
+LOADING_SECONDS = 0.005
 
 
 class _Cache:
@@ -24,7 +24,7 @@ class _Cache:
 
         self.entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(MOST_BYTES, lambda it: it[1])
         self.lock = threading.Lock()
-        self.turns: dict[type, threading.Lock] = {}
+        self.loading: dict[type, threading.Lock] = {}
 
 
 def _of(stack: Stack) -> _Cache:
@@ -46,16 +46,16 @@ def remember(stack: Stack, key: Hashable, value: Any, size: int = 0) -> None:
             cache.entries[key] = (value, size)
 
 
-def in_turn(stack: Stack, key: Hashable, kind: type[T], load: Callable[[], tuple[T, int]]) -> T:
+def load_once(stack: Stack, key: Hashable, kind: type[T], load: Callable[[], tuple[T, int]]) -> T:
     """For a large value that many threads may want at once. `load` gives it and its size.
 
     A process loads one value of a kind at a time, or its threads would each hold a copy.
     """
-    turn = _of(stack).turns.setdefault(kind, threading.Lock())
+    lock = _of(stack).loading.setdefault(kind, threading.Lock())
     while (found := recall(stack, key)) is None:
         # The simulator runs all its threads on one real thread, which a blocking lock would stop.
-        if not turn.acquire(blocking=False):
-            stack.clock.sleep(TURN_SECONDS)
+        if not lock.acquire(blocking=False):
+            stack.clock.sleep(LOADING_SECONDS)
             continue
         try:
             if recall(stack, key) is None:
@@ -63,5 +63,5 @@ def in_turn(stack: Stack, key: Hashable, kind: type[T], load: Callable[[], tuple
                 remember(stack, key, loaded, size)
                 return loaded
         finally:
-            turn.release()
+            lock.release()
     return cast(T, found)

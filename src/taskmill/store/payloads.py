@@ -120,7 +120,7 @@ def text(stack: Stack, job_ref: str, payload: Payload | None) -> JsonText:
         return found, found.most_bytes
 
     if size(payload) > SMALL_BYTES:
-        return cache.in_turn(stack, (job_ref, payload), JsonText, read)
+        return cache.load_once(stack, (job_ref, payload), JsonText, read)
     found: JsonText | None = cache.recall(stack, (job_ref, payload))
     if found is None:
         found, weight = read()

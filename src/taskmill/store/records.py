@@ -10,12 +10,12 @@ from taskmill.engine.runs import reports
 from taskmill.model.api_keys import ApiKey
 from taskmill.model.base import Record
 from taskmill.model.bursts import Burst
+from taskmill.model.events import Event, Listener
 from taskmill.model.jobs import JobRow, Listed, ListedFailure, Paused
 from taskmill.model.limits import Limit, Slot, Waiter
 from taskmill.model.locks import Contender, Lock
 from taskmill.model.runs import GroupRun, Run, TaskRun
 from taskmill.model.schedules import Schedule
-from taskmill.model.sent_events import Event, Listener
 from taskmill.model.timers import Timer
 from taskmill.model.types import Type
 from taskmill.model.workflows import Superseded, Workflow

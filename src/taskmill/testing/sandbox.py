@@ -29,7 +29,7 @@ from taskmill.protocol import Envelope
 from taskmill.sdk.handler import Handler
 from taskmill.stack import NoRoles, Settings, Stack
 from taskmill.store import jobs, keys
-from taskmill.system import in_turn
+from taskmill.system import one_by_one
 from taskmill.testing import ports
 from taskmill.testing.rows import MemoryRows
 
@@ -86,7 +86,7 @@ class Sandbox:
             secrets=stored_secrets(secrets),
             clock=self._events,
             chance=random.Random(0),
-            each=in_turn,
+            each=one_by_one,
             observer=ports.Observer(),
             settings=settings,
             roles=_roles(aws_endpoint),

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from taskmill.model.sent_events import KEY_SCHEMA
+from taskmill.model.events import KEY_SCHEMA
 from taskmill.model.types import Type
 from taskmill.stack import Stack
 from taskmill.store import types

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from taskmill.engine.runs import tasks
 from taskmill.model.base import Error
+from taskmill.model.events import Event
 from taskmill.model.runs import TaskRun
-from taskmill.model.sent_events import Event
 from taskmill.model.states import Parked
 from taskmill.problems import quoted
 from taskmill.protocol import Payload

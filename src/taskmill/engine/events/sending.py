@@ -10,9 +10,9 @@ from taskmill.engine.events import rules
 from taskmill.engine.rules import unindex
 from taskmill.engine.work import parts, wake
 from taskmill.engine.work.agenda import Agenda
-from taskmill.model.events import Look
+from taskmill.model.events import Event, Listener
 from taskmill.model.runs import TaskRun
-from taskmill.model.sent_events import Event, Listener
+from taskmill.model.wake_ups import Look
 from taskmill.ports import Unavailable
 from taskmill.problems import Conflict, NotFound, TooLarge, quoted
 from taskmill.stack import Stack

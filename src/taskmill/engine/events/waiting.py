@@ -8,8 +8,8 @@ from typing import Any
 
 from taskmill.engine.events import rules, sending
 from taskmill.engine.work.agenda import Agenda
+from taskmill.model.events import Listener, deletable, key_of
 from taskmill.model.runs import TaskRun
-from taskmill.model.sent_events import Listener, deletable, key_of
 from taskmill.problems import Invalid
 from taskmill.stack import Stack
 from taskmill.store import jobs, keys, records

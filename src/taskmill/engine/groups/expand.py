@@ -227,7 +227,7 @@ def _read(
                 text += prepare(line, first_index + size) + b"\n"
                 size += 1
                 if size == 1 and deadline is not None:
-                    # The first item's check takes in the shared input, and may use a whole turn.
+                    # The first item's check takes in the shared input, and may use up all the time.
                     deadline = parts.deadline(stack)
         except Invalid as refusal:
             fault = str(refusal)

@@ -14,7 +14,7 @@ from taskmill.model.places import Item, Succession
 from taskmill.model.runs import TaskRun
 from taskmill.stack import SECOND
 
-MOST_TURNS = 1000
+MOST_RANKS = 1000
 SCOUT_EVERY = 16
 
 Order = Sequence[int] | None
@@ -66,12 +66,12 @@ def redirect(item: TaskRun, lost: int, successor: int, order: Order = None) -> T
 def search_time(item: TaskRun) -> int:
     """When a lane that has run out may search its whole batch. A hundred lanes do so a second."""
     assert isinstance(item.place, Item) and item.finished_at is not None
-    turn = item.place.index % item.place.lanes % MOST_TURNS
+    rank = item.place.index % item.place.lanes % MOST_RANKS
     # A few need not wait. One of them soon finds the batch drained, which spares the rest a timer.
     # Nor need an item that held a slot, since its limit keeps such items from ending all at once.
-    if turn % SCOUT_EVERY == 0 or item.spent:
+    if rank % SCOUT_EVERY == 0 or item.spent:
         return 0
-    return item.finished_at + SECOND // 2 + turn * SECOND // 100
+    return item.finished_at + SECOND // 2 + rank * SECOND // 100
 
 
 def was_quick(item: TaskRun) -> bool:

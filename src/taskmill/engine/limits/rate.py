@@ -42,7 +42,7 @@ class Rate:
                 self._turns_before[it.waiter.rank] = taken.turns
                 taken = turns.given(taken, it.turn)
             if len(times) < min(most, len(wanted)):
-                when = rates.next_turn(taken, per_second, at.now)
+                when = rates.next_time(taken, per_second, at.now)
                 won, current = self._reminder.try_set(taken, when)
             else:
                 won, current = records.write(self._stack, taken)

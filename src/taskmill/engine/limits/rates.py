@@ -58,7 +58,7 @@ def unused(limit: Limit, waiter: Waiter, turns: tuple[Turn, ...]) -> Limit:
     return replace(limit, times=times, turns=turns)
 
 
-def next_turn(limit: Limit, per_second: float, now: int) -> int:
+def next_time(limit: Limit, per_second: float, now: int) -> int:
     """When to take times again: early enough that the reads for it leave no gap."""
     wanted = limit.last_at + _gap(per_second) - LEAD
     return wanted if limit.last_at >= now - LEAD or wanted > now else now + LEAD

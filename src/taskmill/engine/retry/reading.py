@@ -35,7 +35,7 @@ def differs(stack: Stack, run: AnyRun, reader: str | None, *, has_room: bool = T
             if not (it.is_kept and is_next)
         ), 0
 
-    return cache.in_turn(stack, (run.id.of_step, id), bool, compare)
+    return cache.load_once(stack, (run.id.of_step, id), bool, compare)
 
 
 def _seen(stack: Stack, step: AnyRun, has_room: bool) -> bytes:

@@ -82,7 +82,7 @@ def _parents(stack: Stack, task: TaskRun) -> list[AnyRun]:
 
     if not isinstance(task.step.after, Span):
         return tasks.parents(stack, task)
-    return cache.in_turn(stack, (task.job_ref, task.step.after, list), list, load)
+    return cache.load_once(stack, (task.job_ref, task.step.after, list), list, load)
 
 
 def _result(stack: Stack, step: AnyRun, room: int) -> bytes | None:
@@ -94,5 +94,5 @@ def _result(stack: Stack, step: AnyRun, room: int) -> bytes | None:
 
     if not tasks.is_batch(step):
         return tasks.result_within(stack, step, room)
-    text = cache.in_turn(stack, (step.id, bytes), bytes, load)
+    text = cache.load_once(stack, (step.id, bytes), bytes, load)
     return text if len(text) <= room else None

@@ -13,7 +13,7 @@ from taskmill.engine.groups import expand, item_inputs, listings
 from taskmill.engine.groups.expand import Stretch
 from taskmill.engine.runs.references import Sources
 from taskmill.engine.s3 import places, rules
-from taskmill.engine.s3.sources import File, Prefix, Turn
+from taskmill.engine.s3.sources import File, Prefix, Shift
 from taskmill.engine.work import parts
 from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
 from taskmill.files.bookmark import Paused
@@ -36,11 +36,11 @@ from taskmill.values.checks import ItemCheck
 class Progress(msgspec.Struct):
     source: File | Prefix
     schema: str | None
-    """The type's, as the first turn found it. A deploy meanwhile must not change how cells read."""
+    """The type's, as the first shift found it. A later deploy must not change how cells read."""
     stretches: list[Stretch]
 
 
-def take_turn(agenda: Agenda, batch: GroupRun, began: Reading, work: Work) -> None:
+def work_shift(agenda: Agenda, batch: GroupRun, began: Reading, work: Work) -> None:
     if not work.has_room:
         raise NeedsRoom
     stack = agenda.stack
@@ -70,7 +70,7 @@ def take_turn(agenda: Agenda, batch: GroupRun, began: Reading, work: Work) -> No
 def _read(
     stack: Stack, batch: GroupRun, began: Reading, *, only_copies: bool
 ) -> tuple[Progress, bool]:
-    """One turn's progress, and whether it reached the source's end.
+    """One shift's progress, and whether it reached the source's end.
 
     With `only_copies` the items are not checked, since expressions make the inputs from them later.
     """
@@ -84,7 +84,7 @@ def _read(
     else:
         type = Type(name=batch.step.type, input_schema=progress.schema)
         check = ItemCheck(type, shared, batch.step.key_from, item_at)
-    turn = Turn(
+    shift = Shift(
         places.bucket(stack, batch, source.url),
         payloads.folder(stack, batch.job_ref),
         stack.clock,
@@ -105,7 +105,7 @@ def _read(
 
     at: Any
     try:
-        for at, item in source.items(turn):
+        for at, item in source.items(shift):
             try:
                 if len(line := jsontext.dump(item)) > bounds.BODY_BYTES:
                     raise Invalid(TOO_LONG)

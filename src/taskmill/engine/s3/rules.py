@@ -13,9 +13,9 @@ from taskmill.stack import Moment
 
 
 def _is_at(batch: GroupRun, began: Reading) -> bool:
-    """Two schedulers may take the same turn. Only the first to end it counts."""
+    """Two schedulers may work the same shift. Only the first to end it counts."""
     is_read = batch.size is not None or batch.batch.as_read is not None
-    # The first turn may begin before the batch's row says that it is reading.
+    # The first shift may begin before the batch's row says that it is reading.
     state = batch.state if isinstance(batch.state, Reading) else Reading()
     return not (batch.ended or is_read) and state == began
 

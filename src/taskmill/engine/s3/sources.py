@@ -1,6 +1,6 @@
-"""The items that lie in S3, a turn at a time. Nothing here knows of batches.
+"""The items that lie in S3, a shift at a time. Nothing here knows of batches.
 
-Each source keeps its own place. `items` yields until its turn is over, and then raises `Paused`.
+Each source keeps its own place. `items` yields until its shift is over, and then raises `Paused`.
 The source can then be stored, and its copy goes on from there.
 """
 
@@ -26,10 +26,10 @@ from taskmill.values.s3_urls import Url
 
 BLOCK_BYTES = 4 * bounds.MB
 WORKBOOK_BYTES = 50 * bounds.MB
-"""Unzipped. A workbook is held in memory, and is read in one turn."""
+"""Unzipped. A workbook is held in memory, and is read in one shift."""
 
 
-class Turn(NamedTuple):
+class Shift(NamedTuple):
     bucket: Bucket
     scratch: Folder
     """The job's own blobs."""
@@ -40,7 +40,7 @@ class Turn(NamedTuple):
     say: Say
 
     def timer(self, length: int | None = None) -> Callable[[], bool]:
-        """A function that says whether the turn is over, if it begins now."""
+        """A function that says whether the shift is over, if it begins now."""
         now = self.clock.now
         deadline = now() + (length or self.length)
         return lambda: now() >= deadline
@@ -50,11 +50,11 @@ class Prefix(Struct, tag=True):
     url: Url
     token: str | None = None
 
-    def items(self, turn: Turn) -> Iterator[tuple[str, Any]]:
+    def items(self, shift: Shift) -> Iterator[tuple[str, Any]]:
         """Each item, after its key."""
-        is_late = turn.timer()
+        is_late = shift.timer()
         while True:
-            objects, self.token = turn.bucket.page(self.url.key, self.token)
+            objects, self.token = shift.bucket.page(self.url.key, self.token)
             for key, size, etag in objects:
                 # The console makes an empty object for each folder.
                 if size or not key.endswith("/"):
@@ -72,16 +72,16 @@ class Prefix(Struct, tag=True):
 class File(Struct, tag=True):
     url: Url
     object: Object | None = None
-    """As the first turn found it. Every read is on condition of its tag."""
+    """As the first shift found it. Every read is on condition of its tag."""
     blocks: list[Payload] = []
     """Of a gzip file: its plain bytes so far, in the job's own blobs."""
     is_unpacked: bool = False
     bookmark: Bookmark = field(default_factory=lambda: Bookmark(can_rewind=True))
 
-    def items(self, turn: Turn) -> Iterator[tuple[int, Any]]:
+    def items(self, shift: Shift) -> Iterator[tuple[int, Any]]:
         """Each item, after its line. Raises `BadFile`."""
         name = str(self.url)
-        object = self.object = self.object or turn.bucket.find(self.url.key)
+        object = self.object = self.object or shift.bucket.find(self.url.key)
         if object is None:
             # S3's answer to a HEAD has no body, so it does not say which of the two is missing.
             self._refuse(
@@ -91,40 +91,42 @@ class File(Struct, tag=True):
 
         def block(number: int) -> bytes:
             if self.is_unpacked:
-                return b"".join(map(turn.scratch.load, self.blocks[number : number + 1]))
+                return b"".join(map(shift.scratch.load, self.blocks[number : number + 1]))
             try:
-                return turn.bucket.read(object, number * BLOCK_BYTES, (number + 1) * BLOCK_BYTES)
+                return shift.bucket.read(object, number * BLOCK_BYTES, (number + 1) * BLOCK_BYTES)
             except Changed:
                 self._refuse("the file changed while it was read. Retry the job to read it anew.")
 
         if items.is_packed(name) and not self.is_unpacked:
-            self._unpack(turn, _stream(block))
+            self._unpack(shift, _stream(block))
             raise Paused
         stream = _stream(block)
-        if items.format_of(name, turn.options) == "xlsx":
+        if items.format_of(name, shift.options) == "xlsx":
             stream = self._small_workbook(stream)
         yield from items.read_on(
-            stream, name, turn.options, turn.schema, turn.say, self.bookmark, turn.timer()
+            stream, name, shift.options, shift.schema, shift.say, self.bookmark, shift.timer()
         )
 
     def where(self, line: int) -> str:
         return place(str(self.url), line)
 
-    def _unpack(self, turn: Turn, packed: IO[bytes]) -> None:
-        """zlib's state cannot be stored, so each turn inflates again what earlier turns saved.
+    def _unpack(self, shift: Shift, packed: IO[bytes]) -> None:
+        """zlib's state cannot be stored, so each shift inflates again what earlier shifts saved.
 
-        That is many times faster than reading it as items. A turn then goes on for at least as long
+        That is many times faster than reading it as items. A shift then lasts at least as long
         as it took to catch up, so that the time in all stays in proportion to the file's size.
         """
         with items.unpacked(packed, str(self.url)) as plain:
-            began = turn.clock.now()
+            began = shift.clock.now()
             for _ in self.blocks:
                 plain.read(BLOCK_BYTES)
-            is_late = turn.timer(min(max(turn.clock.now() - began, turn.length), 4 * turn.length))
+            is_late = shift.timer(
+                min(max(shift.clock.now() - began, shift.length), 4 * shift.length)
+            )
             while data := plain.read(BLOCK_BYTES):
                 if len(self.blocks) * BLOCK_BYTES >= bounds.ITEMS_BYTES:
                     self._refuse("a gzip file can hold 4 GB, and this one holds more.")
-                self.blocks.append(turn.scratch.save(data, -1))
+                self.blocks.append(shift.scratch.save(data, -1))
                 if len(data) == BLOCK_BYTES and is_late():
                     return
         self.is_unpacked = True

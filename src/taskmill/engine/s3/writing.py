@@ -1,7 +1,7 @@
 """Writing a batch's results for `results_s3`, once its items are final. `layout` says what.
 
 Where a file ends depends only on the items, and never on the clock. So two schedulers that take
-the same turn write the same bytes under the same names.
+the same shift write the same bytes under the same names.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ FILE_BYTES = 8 * bounds.MB
 """A file ends with the item that takes it over this size."""
 
 
-def take_turn(agenda: Agenda, batch: GroupRun, began: Writing, work: Work) -> None:
+def work_shift(agenda: Agenda, batch: GroupRun, began: Writing, work: Work) -> None:
     if not work.has_room:
         raise NeedsRoom
     stack = agenda.stack
@@ -42,7 +42,7 @@ def take_turn(agenda: Agenda, batch: GroupRun, began: Writing, work: Work) -> No
 
 def _write(stack: Stack, batch: GroupRun, began: Writing) -> GroupRun | None:
     assert batch.batch.results_to is not None
-    # Only the first turn asks, since an expression could give another URL each time.
+    # Only the first shift asks, since an expression could give another URL each time.
     place = began.prefix or batch.batch.results_to
     prefix = places.of_results(place, Sources(stack, batch.job_ref, has_room=True))
     bucket, folder = places.bucket(stack, batch, prefix), layout.folder(prefix, batch)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from taskmill.model.base import Record
-from taskmill.model.events import Part
 from taskmill.model.runs import AnyRun, TaskId, TaskRun
+from taskmill.model.wake_ups import Part
 from taskmill.stack import Stack, micros
 
 

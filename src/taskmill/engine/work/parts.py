@@ -6,9 +6,9 @@ from taskmill.engine.rules import postpone
 from taskmill.engine.work import wake
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.base import Record
-from taskmill.model.events import Look, Part
 from taskmill.model.jobs import JobRow
 from taskmill.model.runs import AnyRun
+from taskmill.model.wake_ups import Look, Part
 from taskmill.ports import Key
 from taskmill.stack import SECOND, Stack, micros
 from taskmill.store import keys, records

@@ -7,7 +7,7 @@ from functools import partial
 from taskmill.engine.work import denials, tries, wake
 from taskmill.engine.work.agenda import MOST_CALLS, Agenda, NeedsRoom, Work
 from taskmill.model.base import Error, Record
-from taskmill.model.events import Look, Part
+from taskmill.model.wake_ups import Look, Part
 from taskmill.ports import Denied, Key, Unavailable
 from taskmill.stack import micros
 from taskmill.store import keys, records

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from taskmill.engine.work import denials, wake
-from taskmill.model.events import Look
 from taskmill.model.timers import Timer, TimerRole
+from taskmill.model.wake_ups import Look
 from taskmill.ports import Denied, Entry, Key, Unavailable
 from taskmill.stack import SECOND, Stack, micros
 from taskmill.store import keys, records

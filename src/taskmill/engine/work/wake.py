@@ -6,7 +6,7 @@ import msgspec
 
 from taskmill.engine.work import denials
 from taskmill.model.base import Record
-from taskmill.model.events import Look, Wake
+from taskmill.model.wake_ups import Look, Wake
 from taskmill.ports import Denied, NoSuchFunction, Unavailable
 from taskmill.stack import SECOND, Stack, micros
 from taskmill.store import keys

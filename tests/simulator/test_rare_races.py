@@ -144,3 +144,19 @@ def test_a_child_that_replaced_one_that_stood_is_undone_by_a_retry_that_keeps_it
     retry_and_cancel(world, 5)
     endings.check(world)
     assert undos(world) == ["charge"]
+
+
+def test_work_whose_undo_failed_has_not_stood_although_its_job_succeeded(world):
+    # The charge and its undo, and then the undo that the first retry repeats.
+    acts = iter(["raise", "permanent", "permanent"])
+    world.troupe.improvise = lambda: (next(acts, "ok"), 0, {})
+    steps = {"charge": FREE | {"undo": FREE}, "ship": FREE | {"after": ["charge"]}}
+    orders = {"steps": steps, "items": [{}], "tolerated_failures": 1}
+    clients.submit(world, {"steps": {"orders": orders}})
+    for _ in range(2):
+        world.run(300)
+        clients.retry(world, tops(world)[-1].id, rerun_from=["orders"])
+    world.run()
+    endings.check(world)
+    assert undos(world) == ["charge"] * 3
+    assert [it.status for it in tops(world)] == [Status.SUCCESS] * 3

@@ -14,7 +14,7 @@ from taskmill.model.base import Error, Status
 from taskmill.model.jobs import JobRow
 from taskmill.model.lineage import KeyUse, Lineage
 from taskmill.model.places import Item
-from taskmill.model.runs import AnyRun, TaskRun
+from taskmill.model.runs import AnyRun, TaskId, TaskRun
 from taskmill.problems import quoted
 from taskmill.stack import Stack, spell
 from taskmill.store import cache, flows, items, jobs, payloads, tasks
@@ -77,11 +77,14 @@ def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
     # A task that did nothing gets no undo when its graph is undone. Its input may change all the
     # same, as the steps before it run again, and that must not fail it as `input_changed`.
     is_free = key.is_used and not key.has_acted and _is_graph_undone(stack, old.job_ref)
+    actor = (str(old.id) if is_latest else key.actor) if is_owed else None
+    # A job can succeed although a child's undo has failed. That work is still owed its undo.
+    acted = TaskId.parse(actor or "") if fate.has_stood else None
     return replace(
         key,
         may_change=key.may_change or fate.may_change or is_free,
-        actor=(str(old.id) if is_latest else key.actor) if is_owed else None,
-        has_stood=key.has_stood or (is_owed and fate.has_stood),
+        actor=actor,
+        has_stood=key.has_stood or (acted is not None and not _has_undo_job(stack, acted.job_ref)),
     )
 
 

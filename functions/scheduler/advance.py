@@ -236,6 +236,7 @@ def _job(agenda: Agenda, job: JobRow, work: Work) -> None:
             undo_jobs.before_retry(agenda, job, work)
         case Parked() | Opening() | Open() if job.stop:
             sweep(graph, job, job.stop, work)
+            doom.after_stop(agenda, job)
         case Parked() | Opening() | Open() if stack.clock.now() >= job.deadline:
             graph.stop(job, EXPIRED)
         case Parked() | Opening() | Open() if deadlines.has_passed(job, stack.clock.now()):

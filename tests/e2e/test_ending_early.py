@@ -143,6 +143,17 @@ def test_a_graph_gives_up_while_the_member_that_doomed_it_is_still_at_work(sqlit
     assert ending(sqlite.finish(job)) == ("FAILURE", "handler_error")
 
 
+def test_a_graph_gives_up_while_a_nested_one_that_is_past_its_deadline_is_being_undone(server):
+    undo = probe({"gate": (gate := unique())})
+    steps = {"done": echo(undo=undo), "late": echo(delay_seconds=3600)}
+    inner = {"steps": steps, "deadline_seconds": 2}
+    job = server.submit({"steps": {"inner": inner, "late": steps["late"]}, "fail_fast": True})
+    until(lambda: ending(server.task(job, "late")) == OFF)
+    assert server.task(job, "inner")["status"] == "PROGRESS"
+    server.open_gate(gate)
+    assert ending(server.finish(job)) == ("FAILURE", "expired")
+
+
 def test_a_machine_and_a_wait_for_an_event_are_called_off(sqlite):
     wait = {"StartAt": "a", "States": {"a": {"Type": "Wait", "Seconds": 3600, "End": True}}}
     steps = {"machine": {"machine": wait}, "event": {"type": "event", "input": {"key": unique()}}}

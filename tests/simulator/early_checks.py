@@ -105,8 +105,10 @@ class EarlyChecks:
 
     def _job(self, job):
         self.jobs[job.ref] = job
-        if job.ref in self.graphs:
-            self.graphs[job.ref].job = job
+        if graph := self.graphs.get(job.ref):
+            if job.is_stopped and not graph.job.is_stopped:
+                self._stopped(graph)
+            graph.job = job
         elif job.parent_task:
             holder = self.tasks[job.parent_task]
             above = self.graphs[holder.job_ref]
@@ -116,6 +118,14 @@ class EarlyChecks:
             self.graphs[job.ref] = Graph(job, document, is_fast, holder)
         elif not job.undoes:
             self.graphs[job.ref] = Graph(job, self._document, "fail_fast" in self._document, None)
+
+    def _stopped(self, graph):
+        """If nothing above it has stopped, a nested graph has passed its own deadline."""
+        holder, has_deadline = graph.holder, "deadline_seconds" in graph.document
+        if graph.fails_fast and has_deadline and holder and holder.index is None:
+            above = self.graphs[holder.job_ref]
+            if not above.job.is_stopped:
+                self._lost(above, holder.step)
 
     def _task(self, graph, old, new):
         now, name = self._world.loop.now, new.step

@@ -1,7 +1,7 @@
 """Finding that a group can no longer succeed, and calling off a doomed graph's steps."""
 
 from taskmill.engine.fail_fast import rules
-from taskmill.engine.groups import jobs, start
+from taskmill.engine.groups import deadlines, jobs, start
 from taskmill.engine.work import parts
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.base import CALLED_OFF, Status
@@ -112,13 +112,19 @@ def sweep(agenda: Agenda, job: JobRow, work: Work) -> None:
         stack.each(call_off, tasks.step_page(stack, job.ref, number * keys.PAGE, steps))
 
     if parts.run(agenda, job, work.part, PHASE, keys.pages(steps), sweep_page):
-        _doom_parent(agenda, job)
+        if job.doom is not None and job.doom.ordinal is not None:
+            _doom_parent(agenda, job)
         agenda.add(records.change(stack, job, rules.swept))
+
+
+def after_stop(agenda: Agenda, job: JobRow) -> None:
+    """A nested graph that is past its deadline has failed, however long its undos will take."""
+    if job.options.fail_fast and deadlines.has_timed_out(job):
+        _doom_parent(agenda, job)
 
 
 def _doom_parent(agenda: Agenda, child: JobRow) -> None:
     """The graph above need not wait until the child's running attempts and clean-up have ended."""
-    has_failed = child.doom is not None and child.doom.ordinal is not None
-    task = tasks.get_task(agenda.stack, child.tree.parent or "") if has_failed else None
+    task = tasks.get_task(agenda.stack, child.tree.parent or "")
     if task and task.index is None and not flows.of(agenda.stack, task).optional:
         _doom_graph(agenda, task)

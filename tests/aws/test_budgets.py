@@ -93,6 +93,20 @@ def test_a_cancel_writes_no_row_for_an_item_that_has_not_started():
         assert (last["status"], last["error"]["code"]) == ("CANCELLED", "cancelled")
 
 
+def test_where_requests_take_twice_as_long_a_chain_costs_little_more_than_by_events_alone():
+    usual = Timing()
+    waits = {service: 2 * wait for service, wait in usual.waits.items()}
+    slow = Timing(waits, cpu=2 * usual.cpu)
+
+    def by_events(account):
+        account.call_seconds = 0
+        return chain(300)
+
+    assert (
+        bill(chain(300), timing=slow).per_million <= 1.05 * bill(by_events, timing=slow).per_million
+    )
+
+
 def test_a_whole_job_of_one_task_keeps_to_its_budget():
     found = bill_in_turn(one_task(), 50)
     assert found.per_task["write_units"] <= 13

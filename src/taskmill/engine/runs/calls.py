@@ -31,8 +31,11 @@ WARY = 60 * SECOND
 """After a call that was refused or failed, a scheduler sends the type only events this long."""
 
 FIRST_WARY = SECOND // 4
-"""The same after one hang-up, which a cold start is enough to cause. Each further one in a row
-makes it four times as long, up to `WARY`."""
+"""The same after one call that came late, which a cold start is enough to cause."""
+
+WARIER, CALMER = 4, 0.8
+"""How that time changes with each late call, and with each prompt one. It grows up to `WARY` if
+more than one call in seven is late, which is about when calling costs more than it saves."""
 
 
 class Wariness(NamedTuple):
@@ -59,6 +62,14 @@ def _be_wary(stack: Stack, task: TaskRun, length: int) -> None:
     cache.remember(stack, (task.step.type, Wariness), Wariness(stack.clock.now(), length))
 
 
+def _note_call(stack: Stack, task: TaskRun, *, is_late: bool) -> None:
+    length = _wariness(stack, task).length
+    if is_late:
+        _be_wary(stack, task, min(max(WARIER * length, FIRST_WARY), WARY))
+    elif length:
+        cache.remember(stack, (task.step.type, Wariness), Wariness(0, int(CALMER * length)))
+
+
 def is_worthwhile(stack: Stack, task: TaskRun, type: Type) -> bool:
     """AWS does not promise that a function runs on once its caller has hung up. So an attempt that
     could not be repeated is never called.
@@ -78,12 +89,12 @@ def reply_by(stack: Stack) -> int:
 
 def call(agenda: Agenda, task: TaskRun, type: Type, event: bytes) -> bool:
     """False if the handler may not have got the call, so that an event is to be sent."""
-    stack = agenda.stack
+    stack, heard_by = agenda.stack, reply_by(agenda.stack)
     assert task.claim is not None
     try:
         reply = stack.invoker.call_briefly(type.function, event, stack.settings.call_seconds)
     except HungUp:
-        _be_wary(stack, task, min(max(4 * _wariness(stack, task).length, FIRST_WARY), WARY))
+        _note_call(stack, task, is_late=True)
         # The handler's clock may be behind ours, and it would then wrongly count on being heard.
         wake.later(stack, task, stack.clock.now() + SECOND)
         current = records.reload(stack, task)
@@ -94,8 +105,8 @@ def call(agenda: Agenda, task: TaskRun, type: Type, event: bytes) -> bool:
         _be_wary(stack, task, WARY)
         return False
     if isinstance(reply, bytes):
-        if _wariness(stack, task).length:
-            _be_wary(stack, task, 0)
+        # A handler that ended so late has also woken a second scheduler, which repeats our work.
+        _note_call(stack, task, is_late=stack.clock.now() > heard_by)
         agenda.add(_as_replied(task, reply) or records.reload(stack, task))
     else:
         _be_wary(stack, task, WARY)

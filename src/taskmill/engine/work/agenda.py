@@ -39,7 +39,7 @@ class Uncounted(NamedTuple):
 MOST_CALLS = 4
 """With more work than this at once, a scheduler's part of a core would make each call late."""
 
-FOLLOW_SECONDS = 4
+FOLLOW_SECONDS = 6
 """How long one invocation goes on making calls. It holds a unit of concurrency meanwhile."""
 
 

@@ -1,5 +1,6 @@
 """A schedule's jobs, judged from its document and from the runs that users asked for."""
 
+import math
 from collections import Counter, defaultdict
 
 
@@ -36,8 +37,13 @@ class ScheduleChecks:
 
     def _note_drops(self, name):
         """A delete cancels the jobs that wait, and a pause those that the clock has added."""
-        has_line = name in self._paused and (self.ranges[name] or self.keys[name])
-        for job in self._jobs(name):
+        jobs = self._jobs(name)
+        for job in jobs:
+            # After a long stall, the clock's last job may not have begun when it adds the next.
+            is_behind = any(
+                it.created_at < job.created_at < (it.finished_at or math.inf) for it in jobs
+            )
+            has_line = name in self._paused and (self.ranges[name] or self.keys[name] or is_behind)
             is_added = has_line and (name, job.scheduled_for) in self.firings
             if (name in self._deleted or is_added) and job.ref not in self._begun:
                 self._world.checks.cancel_asked.add(job.id)

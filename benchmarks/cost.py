@@ -64,7 +64,7 @@ def workloads(scale):
     for seconds in (2, 120):
         job = partial(slow_batch, items=2000 // scale, seconds=seconds)
         yield f"Batch, {seconds} s a task", job, None
-    yield "Job of one task, on a stack that was idle", one_task(), None
+    yield "Job of one task, the first on a new stack", one_task(), None
     yield "Batch, 10 KB", partial(uploaded, items=2000 // scale, size=10_000), None
     yield "Batch, 1 MB", partial(uploaded, items=200 // scale, size=1_000_000), None
     yield limited("Batch, max_concurrency 5", 2000, max_concurrency=5)

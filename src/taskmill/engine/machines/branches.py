@@ -26,6 +26,7 @@ from taskmill.model.jobs import JobRow, Outline
 from taskmill.model.machines import Program
 from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
 from taskmill.model.steps import Batch, Listed, Machine, Step
+from taskmill.ports import Unavailable
 from taskmill.protocol import Payload, Segment, Value
 from taskmill.stack import Stack, micros
 from taskmill.states import (
@@ -49,6 +50,9 @@ from taskmill.values.slices import merged
 USUAL_LANES, MOST_LANES = 40, 10_000
 """How many children run at once if the definition does not say: in an inline Map, and in a
 distributed one. Both are as on AWS."""
+
+FEW_CHILDREN, SLOW_TICKS = 1000, 30
+"""A listing that runs out of time with fewer children than this is tried for so many ticks."""
 
 
 class Start(Value, frozen=True):
@@ -137,7 +141,7 @@ def plan_batch(loader: Loader, row: TaskRun, job: JobRow) -> submit.Draft:
             sizes.append(child.items)
             yield encode(replace(own, items=child.items))
 
-    listed = payloads.packed(pack, list(_segments(loader, job, pack, lines())))
+    listed = payloads.packed(pack, list(_segments(loader, row, job, pack, lines())))
     lanes, tolerated = len(sizes) or 1, 0
     if isinstance(effect, RunMap):
         lanes = effect.concurrency or (MOST_LANES if effect.run_arn else USUAL_LANES)
@@ -182,7 +186,18 @@ def _children(loader: Loader, row: TaskRun, effect: RunBranches | RunMap) -> Ite
     )
 
 
-def _segments(loader: Loader, job: JobRow, pack: Pack, lines: Iterable[bytes]) -> Iterator[Segment]:
+def _too_slow(stack: Stack, row: TaskRun, listed: int) -> Exception:
+    """With so few children listed, a slow service is the likelier cause, and a tick tries again."""
+    is_recent = stack.clock.now() - (row.started_at or 0) < SLOW_TICKS * stack.settings.tick
+    if listed < FEW_CHILDREN and is_recent:
+        return Unavailable("Listing a state's children is slow.")
+    why = f"Listing a Map's items can take {2 * stack.settings.work_seconds:g} seconds."
+    return StateError(RUNTIME, f"{why} Give it fewer, with MaxItems or a Prefix.")
+
+
+def _segments(
+    loader: Loader, row: TaskRun, job: JobRow, pack: Pack, lines: Iterable[bytes]
+) -> Iterator[Segment]:
     """One invocation lists all the children. It gives up with a reason before Lambda ends it."""
     stack, first, size = loader.stack, 0, 0
     until = stack.clock.now() + micros(2 * stack.settings.work_seconds)
@@ -195,8 +210,7 @@ def _segments(loader: Loader, job: JobRow, pack: Pack, lines: Iterable[bytes]) -
             why = f"A Map can have {bounds.MEMBERS:,} children. An ItemBatcher makes fewer."
             raise StateError(DATA_LIMIT, why)
         if stack.clock.now() > until:
-            why = f"Listing a Map's items can take {2 * stack.settings.work_seconds:g} seconds."
-            raise StateError(RUNTIME, f"{why} Give it fewer, with MaxItems or a Prefix.")
+            raise _too_slow(stack, row, first + len(held))
         if size >= listings.SEGMENT_BYTES:
             yield Segment(first, len(held), payloads.save(stack, job.ref, b"\n".join(held), 0))
             first, size, held = first + len(held), 0, []

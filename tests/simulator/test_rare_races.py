@@ -160,3 +160,26 @@ def test_work_whose_undo_failed_has_not_stood_although_its_job_succeeded(world):
     endings.check(world)
     assert undos(world) == ["charge"] * 3
     assert [it.status for it in tops(world)] == [Status.SUCCESS] * 3
+
+
+def test_work_whose_undo_was_waived_stands_once_a_retry_has_succeeded(world):
+    # The charge, and the shipping in each of the two retries.
+    acts = iter(["ok", "ok", "permanent"])
+    world.troupe.improvise = lambda: (next(acts, "ok"), 0, {})
+    ship = FREE | {"after": ["charge"], "delay_seconds": 30}
+    clients.submit(world, {"steps": {"charge": FREE | {"undo": FREE}, "ship": ship}})
+    for request in (
+        lambda: clients.configure(world, "work", {"paused": True}),
+        lambda: clients.cancel(world, tops(world)[0].id),
+        lambda: clients.cancel(world, tops(world)[0].id, undo=False),
+        lambda: clients.configure(world, "work", {"paused": False}),
+        lambda: clients.retry(world, tops(world)[0].id, undo=False),
+    ):
+        world.run(10)
+        request()
+    world.run(300)
+    clients.retry(world, tops(world)[-1].id, rerun_from=["ship"])
+    world.run()
+    endings.check(world)
+    assert [it.status for it in tops(world)] == [Status.CANCELLED, Status.SUCCESS, Status.FAILURE]
+    assert undos(world) == []

@@ -14,7 +14,7 @@ from taskmill.model.base import Error, Status
 from taskmill.model.jobs import JobRow
 from taskmill.model.lineage import KeyUse, Lineage
 from taskmill.model.places import Item
-from taskmill.model.runs import AnyRun, TaskId, TaskRun
+from taskmill.model.runs import AnyRun, TaskRun
 from taskmill.problems import quoted
 from taskmill.stack import Stack, spell
 from taskmill.store import cache, flows, items, jobs, payloads, tasks
@@ -77,15 +77,27 @@ def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
     # A task that did nothing gets no undo when its graph is undone. Its input may change all the
     # same, as the steps before it run again, and that must not fail it as `input_changed`.
     is_free = key.is_used and not key.has_acted and _is_graph_undone(stack, old.job_ref)
-    actor = (str(old.id) if is_latest else key.actor) if is_owed else None
-    # A job can succeed although a child's undo has failed. That work is still owed its undo.
-    acted = TaskId.parse(actor or "") if fate.has_stood else None
+    stands = is_owed and fate.has_stood and not _awaits_undo(stack, old.job_ref)
     return replace(
         key,
         may_change=key.may_change or fate.may_change or is_free,
-        actor=actor,
-        has_stood=key.has_stood or (acted is not None and not _has_undo_job(stack, acted.job_ref)),
+        actor=(str(old.id) if is_latest else key.actor) if is_owed else None,
+        has_stood=key.has_stood or stands,
     )
+
+
+def _awaits_undo(stack: Stack, job_ref: str) -> bool:
+    """A job can succeed although a child's undo has failed. A retry repeats that undo, so the
+    child's work has not stood.
+    """
+    if (found := cache.recall(stack, name := (job_ref, "awaits undo", done.era(stack)))) is None:
+        job, found = jobs.stored(stack, job_ref.partition("-")[0]), False
+        if job is not None and job.tree.parent is not None:
+            undo_job = jobs.undo_of(stack, job_ref)
+            has_failed = undo_job is not None and undo_job.status is Status.FAILURE
+            found = has_failed or job.retry.unfinished_undo is not None
+        cache.remember(stack, name, found)
+    return bool(found)
 
 
 def _is_graph_undone(stack: Stack, job_ref: str) -> bool:

@@ -9,6 +9,7 @@ from taskmill.engine.debounce import bursts
 from taskmill.engine.events import sending, waiting
 from taskmill.engine.fail_fast import doom
 from taskmill.engine.groups import batches, deadlines, jobs, settle, start
+from taskmill.engine.groups.close import closing
 from taskmill.engine.groups.expand import expand
 from taskmill.engine.groups.graph import Graph
 from taskmill.engine.groups.open import open_group
@@ -74,11 +75,11 @@ def advance(agenda: Agenda, work: Work) -> None:
         case Event():
             sending.advance(agenda, record)
         case Lock() if record.id.kind == "schedule":
-            firing.serve(agenda, record, work)
+            firing.serve(agenda, record)
         case Lock():
             line.advance(agenda, record)
         case Schedule():
-            firing.advance(agenda, record, work)
+            firing.advance(agenda, record)
 
 
 def _run(agenda: Agenda, run: AnyRun, work: Work) -> None:
@@ -104,11 +105,11 @@ def _task(agenda: Agenda, task: TaskRun, work: Work) -> None:
             if isinstance(state, Ready) or _has_come(agenda, task, state.until):
                 from taskmill.engine.machines import rows
 
-                rows.advance(agenda, task, work)
+                rows.advance(agenda, task)
         case Ready() | Parked(cause="backoff") if doom.calls_off_chunk(agenda, task):
             pass
         case Preparing():
-            _admit(agenda, prepare.task(agenda, task, has_room=work.has_room), work)
+            _admit(agenda, prepare.task(agenda, task), work)
         case Ready():
             _admit(agenda, task, work)
         case Parked():
@@ -143,9 +144,9 @@ def _parked(agenda: Agenda, task: TaskRun, state: Parked, work: Work) -> None:
         case "paused" | "stop":
             paused.hold(agenda, task)
         case "children":
-            child_jobs.advance(agenda, task, work)
+            child_jobs.advance(agenda, task)
         case "builtin":
-            builtins.advance(agenda, task, work)
+            builtins.advance(agenda, task)
         case "event":
             if _has_come(agenda, task, state.until):
                 waiting.time_out(agenda, task, state.key)
@@ -186,7 +187,7 @@ def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
         case Blocked():
             pass
         case Preparing():
-            if judged := prepare.group(agenda, run, has_room=work.has_room):
+            if judged := prepare.group(agenda, run):
                 _group_run(agenda, judged, work)
         case Parked():
             if _has_come(agenda, run, state.until):
@@ -197,11 +198,11 @@ def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
             # These two are imported late, so that other work does not wait for the file readers.
             from taskmill.engine.s3 import reading
 
-            reading.work_shift(agenda, run, state, work)
+            reading.work_shift(agenda, run, state)
         case Writing():
             from taskmill.engine.s3 import writing
 
-            writing.work_shift(agenda, run, state, work)
+            writing.work_shift(agenda, run, state)
         case Splitting() | Opening() if run.size == 0 and not run.is_loop:
             group.finish(run, Counts())
         case Splitting():
@@ -216,7 +217,7 @@ def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
             pass
         case Closing():
             assert isinstance(group, SequenceGroup)
-            group.close(run, state, work)
+            group.close(run, state)
         case Ended():
             _settle(agenda, run, work)
         case _:
@@ -233,7 +234,7 @@ def _job(agenda: Agenda, job: JobRow, work: Work) -> None:
         case Planned():
             split(graph, job, work)
         case Parked(cause="undo"):
-            undo_jobs.before_retry(agenda, job, work)
+            undo_jobs.before_retry(agenda, job)
         case Parked() | Opening() | Open() if job.stop:
             sweep(graph, job, job.stop, work)
             doom.after_stop(agenda, job)
@@ -261,11 +262,11 @@ def _job(agenda: Agenda, job: JobRow, work: Work) -> None:
             if job.times_out_at:
                 wake.later(stack, job, job.times_out_at)
         case Closing():
-            graph.close(job, phase.counts, has_room=work.has_room)
+            graph.close(job, closing(stack, job, phase.counts))
         case Undoing() if job.awaited_lock:
             line.wait(agenda, job)
         case Undoing():
-            undo_jobs.of_job(agenda, job, work)
+            undo_jobs.of_job(agenda, job)
         case Ended():
             _tell_of_end(agenda, job)
         case _:

@@ -82,6 +82,8 @@ class Stack:
     """Takes the JSON record of a message that made no job. Only a stack on SQS gets messages."""
     cache: dict[Any, Any] = field(default_factory=dict)
     """What one process remembers between invocations."""
+    has_room: bool = False
+    """The scheduler does nothing else meanwhile: see `engine/work/room.py`."""
 
     def moment(self) -> Moment:
         return Moment(self.clock.now(), self.settings.tick)

@@ -55,6 +55,6 @@ FLOW_PLANTS = {
         "task", "None if is_undone else ", ""
     )._replace(also=plant("brought", "is_settled or", "True or")),
     "a retry does not repeat a failed undo": plant(
-        "before_retry", "found and _repeat(agenda, found, job, job.ref, work)", "found"
+        "before_retry", "found and _repeat(agenda, found, job, job.ref)", "found"
     ),
 }

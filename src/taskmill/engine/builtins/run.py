@@ -9,7 +9,8 @@ from taskmill.engine.builtins import types
 from taskmill.engine.events import waiting
 from taskmill.engine.groups import start
 from taskmill.engine.runs import dispatch
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import room
+from taskmill.engine.work.agenda import Agenda
 from taskmill.model.base import error
 from taskmill.model.runs import Began, TaskRun
 from taskmill.model.states import Parked
@@ -41,7 +42,7 @@ def claim(agenda: Agenda, task: TaskRun) -> tuple[bool, TaskRun | None]:
     return won, current
 
 
-def advance(agenda: Agenda, task: TaskRun, work: Work) -> None:
+def advance(agenda: Agenda, task: TaskRun) -> None:
     """Raises `Invalid` for an input that does not fit."""
     # Imported late: most wake-ups check no input.
     from taskmill.values import checks
@@ -55,8 +56,8 @@ def advance(agenda: Agenda, task: TaskRun, work: Work) -> None:
         dispatch.withdraw(agenda, task)
     else:
         size = payloads.size(task.input) + payloads.size(task.shared)
-        if size > payloads.SMALL_BYTES and not work.has_room:
-            raise NeedsRoom
+        if size > payloads.SMALL_BYTES:
+            room.need(stack)
         dispatch.mark_started(stack, task.job_ref)
         input = jsontext.read(tasks.read_input(stack, task)[0])
         checks.check_input(types.TYPES[task.step.type], input)

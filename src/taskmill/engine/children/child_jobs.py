@@ -15,7 +15,8 @@ from taskmill.engine.retry.keys import Fate
 from taskmill.engine.rules import postpone
 from taskmill.engine.runs import dispatch
 from taskmill.engine.undo import undo_jobs as undos
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import room
+from taskmill.engine.work.agenda import Agenda
 from taskmill.model.base import Error, Status, error
 from taskmill.model.jobs import JobRow, Retry, child_origin
 from taskmill.model.places import Round
@@ -37,7 +38,7 @@ SAMPLED_ONE_IN = 1000
 MARGIN = 1.1
 """Sampling is off by 3% at the limit, and must not stop a tree that keeps to it."""
 
-Planner = Callable[[Stack, TaskRun, JobRow, Work], submit.Draft]
+Planner = Callable[[Stack, TaskRun, JobRow], submit.Draft]
 
 
 def claim(agenda: Agenda, task: TaskRun) -> tuple[bool, TaskRun | None]:
@@ -61,7 +62,7 @@ def claim(agenda: Agenda, task: TaskRun) -> tuple[bool, TaskRun | None]:
     return won, current
 
 
-def advance(agenda: Agenda, task: TaskRun, work: Work, plan: Planner | None = None) -> None:
+def advance(agenda: Agenda, task: TaskRun, plan: Planner | None = None) -> None:
     """A task that was stopped before it had its child still gets one, so that nobody can make a
     child later that no sweep would find. That child is stopped from the start, and runs nothing.
     """
@@ -72,7 +73,7 @@ def advance(agenda: Agenda, task: TaskRun, work: Work, plan: Planner | None = No
         start.stop(agenda, task, late)
         return
     try:
-        child = _child(agenda, task, work, plan or plan_child)
+        child = _child(agenda, task, plan or plan_child)
     except Problem as refusal:
         why = error("invalid_result" if _spawned(task) else "invalid_input", refusal.detail)
         agenda.add(records.change(stack, task, lambda it: children.refuse(it, why, stack.moment())))
@@ -92,10 +93,10 @@ def advance(agenda: Agenda, task: TaskRun, work: Work, plan: Planner | None = No
         records.write(stack, children.rest(task, child))
 
 
-def _child(agenda: Agenda, task: TaskRun, work: Work, plan: Planner) -> JobRow:
+def _child(agenda: Agenda, task: TaskRun, plan: Planner) -> JobRow:
     stack = agenda.stack
     if (undone := flows.of(stack, task).undone) and undone.undo is None:
-        return undos.of_child(agenda, task, undone, work)
+        return undos.of_child(agenda, task, undone)
     assert task.child is not None
     if (existing := job_store.stored(stack, task.child.id)) is not None:
         return existing
@@ -106,7 +107,7 @@ def _child(agenda: Agenda, task: TaskRun, work: Work, plan: Planner) -> JobRow:
         replace(job.tree, depth=above.tree.depth + 1),
     )
     asked = Retry(skips_undo=above.retry.skips_undo)
-    draft = plan(stack, task, replace(job, options=options, tree=tree, retry=asked), work)
+    draft = plan(stack, task, replace(job, options=options, tree=tree, retry=asked))
     stopped = task.stop and jobs.stop(draft.job, task.stop.as_stop(), stack.moment())
     _count_in_tree(agenda, task, draft.job)
     child, is_new = submit.commit(stack, draft._replace(job=stopped or draft.job))
@@ -118,7 +119,7 @@ def _spawned(task: TaskRun) -> Payload | None:
     return task.child and task.child.spawned
 
 
-def plan_child(stack: Stack, task: TaskRun, job: JobRow, work: Work) -> submit.Draft:
+def plan_child(stack: Stack, task: TaskRun, job: JobRow) -> submit.Draft:
     """Raises `Problem`."""
     # Imported late: pydantic is slow to load, and most wake-ups plan nothing.
     from taskmill import documents
@@ -131,8 +132,8 @@ def plan_child(stack: Stack, task: TaskRun, job: JobRow, work: Work) -> submit.D
     above = job_store.fixed_facts(stack, task.job_ref)
     to_read = payloads.size(document) + payloads.size(above.outline.workflows)
     is_large = sizes > payloads.SMALL_BYTES or to_read > SMALL_DOCUMENT
-    if (is_large or (earlier and earlier.outline.steps > keys.PAGE)) and not work.has_room:
-        raise NeedsRoom
+    if is_large or (earlier and earlier.outline.steps > keys.PAGE):
+        room.need(stack)
     if earlier and not task.lineage.is_stale:
         return retry.plan(stack, earlier, job, above=Fate.of(task.lineage))
     if document is None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from taskmill.engine.groups.jobs import Sum
 from taskmill.engine.runs.references import Sources
 from taskmill.engine.undo import leftovers, owed
-from taskmill.engine.work.agenda import NeedsRoom
+from taskmill.engine.work import room
 from taskmill.model.base import CALLED_OFF, Counts, Error, Status, bad_reference
 from taskmill.model.flow import NO_STEP, Reference
 from taskmill.model.jobs import EXPIRED, JobRow
@@ -18,7 +18,7 @@ from taskmill.store import flows, items, keys, payloads, tasks
 from taskmill.values import jsontext
 
 
-def closing(stack: Stack, job: JobRow, counts: Counts, *, has_room: bool) -> Sum:
+def closing(stack: Stack, job: JobRow, counts: Counts) -> Sum:
     """A job that succeeds with no result and no undo reads nothing here."""
     has_failed = counts.failed > counts.tolerated or counts.cancelled > 0
     if job.doom is not None and not has_failed:
@@ -30,8 +30,8 @@ def closing(stack: Stack, job: JobRow, counts: Counts, *, has_room: bool) -> Sum
     wants_all = wants_result and job.outline.result_from is None
     steps: Sequence[AnyRun] = ()
     if job.is_undoable or wants_all or (has_failed and not job.stop):
-        if job.outline.steps > keys.PAGE and not has_room:
-            raise NeedsRoom
+        if job.outline.steps > keys.PAGE:
+            room.need(stack)
         steps = tasks.every_step(stack, job)
 
     def owes(step: AnyRun) -> bool:
@@ -41,9 +41,9 @@ def closing(stack: Stack, job: JobRow, counts: Counts, *, has_room: bool) -> Sum
     owes_undo = job.is_undoable and any(stack.each(owes, steps))
     if not wants_result:
         has_own = has_failed and not job.stop
-        failure = _first_failure(stack, job, steps, has_room=has_room) if has_own else None
+        failure = _first_failure(stack, job, steps) if has_own else None
         return Sum(counts, None, failure, owes_undo)
-    sources = Sources(stack, job.ref, has_room=has_room, known=steps)
+    sources = Sources(stack, job.ref, known=steps)
     try:
         text = (
             _result(job.outline.result_from, sources)
@@ -58,7 +58,7 @@ def closing(stack: Stack, job: JobRow, counts: Counts, *, has_room: bool) -> Sum
     return Sum(counts, result, None, owes_undo)
 
 
-def _first_failure(stack: Stack, job: JobRow, steps: Sequence[AnyRun], *, has_room: bool) -> Error:
+def _first_failure(stack: Stack, job: JobRow, steps: Sequence[AnyRun]) -> Error:
     """A handler can see that its tree is stopped before the sweep has reached its own job."""
     errors = [step.error for step in steps if step.error and step.error.is_stop]
     unwritten = []
@@ -67,26 +67,26 @@ def _first_failure(stack: Stack, job: JobRow, steps: Sequence[AnyRun], *, has_ro
         if errors or step.status is not Status.FAILURE or flows.is_passed_over(stack, step):
             continue
         # Any other failure goes first, as it has the job undone and this one does not.
-        if found := _write_failure(stack, job, step, has_room=has_room):
+        if found := _write_failure(stack, job, step):
             unwritten.append(found)
             continue
         errors += filter(None, [step.error])
-        if errors and job.tree.parent and _holds_bad_reference(stack, step, has_room=has_room):
+        if errors and job.tree.parent and _holds_bad_reference(stack, step):
             errors[0] = replace(errors[0], kind="typo")
     errors += unwritten
     first = errors[0] if errors else CALLED_OFF if job.doom else EXPIRED
     return first.without_texts()
 
 
-def _write_failure(stack: Stack, job: JobRow, step: AnyRun, *, has_room: bool) -> Error | None:
+def _write_failure(stack: Stack, job: JobRow, step: AnyRun) -> Error | None:
     """The step's error if it only failed to write results, or all its failed children did."""
     if step.error is None or step.error.code == "write_failed":
         return step.error
     may_undo = job.is_undoable or job.tree.parent
     if not (may_undo and tasks.is_batch(step)) or step.step.type or step.stop:
         return None
-    if (step.size or 0) > keys.PAGE and not has_room:
-        raise NeedsRoom
+    if (step.size or 0) > keys.PAGE:
+        room.need(stack)
     found = None
     for item in items.every_failed(stack, step):
         if (found := item.error) is None or found.code != "write_failed":
@@ -94,15 +94,15 @@ def _write_failure(stack: Stack, job: JobRow, step: AnyRun, *, has_room: bool) -
     return found
 
 
-def _holds_bad_reference(stack: Stack, step: AnyRun, *, has_room: bool) -> bool:
+def _holds_bad_reference(stack: Stack, step: AnyRun) -> bool:
     """A batch's error only counts its items', and `optional` in the job above must not cover this.
 
     An item in a chunk has no reference and no child of its own.
     """
     if not tasks.is_batch(step) or (step.stop and not step.doom) or step.chunk_size > 1:
         return False
-    if (step.size or 0) > keys.PAGE and not has_room:
-        raise NeedsRoom
+    if (step.size or 0) > keys.PAGE:
+        room.need(stack)
     return any(it.error and it.error.kind == "typo" for it in items.every_failed(stack, step))
 
 

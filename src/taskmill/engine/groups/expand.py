@@ -14,8 +14,8 @@ from taskmill.engine.groups.start import end as end_unrun
 from taskmill.engine.retry import matching
 from taskmill.engine.runs.prepare import skip_for_unmet
 from taskmill.engine.runs.references import Sources
-from taskmill.engine.work import parts
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import parts, room
+from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.base import Error
 from taskmill.model.runs import GroupRun
 from taskmill.model.steps import Listed, ToUndo
@@ -59,7 +59,7 @@ class _PassedOver(Exception):
 
 def expand(agenda: Agenda, batch: GroupRun, work: Work) -> None:
     """Raises `Invalid`."""
-    sources = Sources(agenda.stack, batch.job_ref, has_room=work.has_room)
+    sources = Sources(agenda.stack, batch.job_ref)
     try:
         _expand(agenda, batch, work, sources)
     except (Invalid, _PassedOver):
@@ -71,8 +71,8 @@ def expand(agenda: Agenda, batch: GroupRun, work: Work) -> None:
 def _expand(agenda: Agenda, batch: GroupRun, work: Work, sources: Sources) -> None:
     stack = agenda.stack
     listing = listings.of(stack, batch, sources)
-    if not (listing.is_small or work.has_room):
-        raise NeedsRoom
+    if not listing.is_small:
+        room.need(stack)
     links = item_inputs.per_item(flows.of(stack, batch).input_from)
     # A file is read in ranges side by side, so its items have no index until it has been copied.
     only_copies = bool(links) and listing.is_upload
@@ -93,13 +93,13 @@ def _expand(agenda: Agenda, batch: GroupRun, work: Work, sources: Sources) -> No
 
     stretches: Iterable[Stretch] | None
     # Few items may still take long to work out, and that work must be able to save its place.
-    if listing.is_small and not (inputs and work.has_room):
+    if listing.is_small and not (inputs and stack.has_room):
         stretches = [_read(stack, batch, listing, prepare, 0, *listing.ranges[0], deadline=None)]
     elif (stretches := _read_in_parts(agenda, batch, work, listing, prepare)) is None:
         return
     segments = segments_of(batch, stretches, is_upload=listing.is_upload)
     stored = save(stack, batch, segments)
-    if not only_copies and (why := objection(stack, batch, segments, stored, work)):
+    if not only_copies and (why := objection(stack, batch, segments, stored)):
         end_unrun(agenda, batch, why)
         return
 
@@ -123,13 +123,13 @@ def _check(stack: Stack, batch: GroupRun, listing: Listing, sources: Sources) ->
 
 
 def objection(
-    stack: Stack, batch: GroupRun, segments: list[Segment], stored: Payload, work: Work
+    stack: Stack, batch: GroupRun, segments: list[Segment], stored: Payload
 ) -> Error | None:
     """Why a retry's batch must not run with these items, if it must not."""
     if not batch.lineage.earlier:
         return None
     listed = replace(batch, size=sum(it.size for it in segments), segments=stored)
-    return matching.objection(stack, listed, has_room=work.has_room)
+    return matching.objection(stack, listed)
 
 
 def save(stack: Stack, batch: GroupRun, segments: list[Segment]) -> Payload:

@@ -10,8 +10,9 @@ from taskmill.engine.groups.close import closing
 from taskmill.engine.groups.group import Admit, Group
 from taskmill.engine.groups.passing import as_parent, skip_reason
 from taskmill.engine.plans import submit
-from taskmill.engine.work import parts
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import parts, room
+from taskmill.engine.work.agenda import Agenda, Work
+from taskmill.engine.work.room import NeedsRoom
 from taskmill.model.base import Counts
 from taskmill.model.jobs import JobRow, Planned
 from taskmill.model.runs import AnyRun, Run, TaskId
@@ -43,12 +44,10 @@ class Graph(Group[JobRow]):
         steps = tasks.step_page(self.stack, self._ref, number * keys.PAGE, self.tally.size)
         return {step.ordinal: step for step in steps}
 
-    def rows_to_split(
-        self, row: JobRow, work: Work
-    ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
+    def rows_to_split(self, row: JobRow) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
         assert isinstance(row.phase, Planned)
-        if payloads.size(row.phase.plan) > payloads.SMALL_BYTES and not work.has_room:
-            raise NeedsRoom
+        if payloads.size(row.phase.plan) > payloads.SMALL_BYTES:
+            room.need(self.stack)
         count = -(-row.outline.steps // submit.STEPS_PER_PART)
         return count, lambda part: submit.planned_steps(self.stack, row, part)
 
@@ -61,7 +60,7 @@ class Graph(Group[JobRow]):
             for edge in payloads.load_list(self.stack, row.ref, row.outline.roots, Edge)
         ]
 
-    def start_openers(self, row: JobRow, positions: Sequence[int], work: Work) -> None:
+    def start_openers(self, row: JobRow, positions: Sequence[int]) -> None:
         self._start(dict.fromkeys(positions, Counts()))
 
     def note_end(self, member: AnyRun) -> None:
@@ -88,12 +87,11 @@ class Graph(Group[JobRow]):
         if row is None or row.counts is not None:
             return
         try:
-            self.close(row, total, has_room=False)
+            self.close(row, closing(room.withheld(self.stack), row, total))
         except NeedsRoom:
             self.agenda.add(self.change(row, lambda it, at: rules.counted(it, total, at)))
 
-    def close(self, row: JobRow, total: Counts, *, has_room: bool) -> None:
-        found = closing(self.stack, row, total, has_room=has_room)
+    def close(self, row: JobRow, found: rules.Sum) -> None:
         job = self.change(row, lambda it, at: rules.close(it, found, at))
         if job is not None and job.status.final and job.tree.parent is None:
             self.stack.observer.log("Job finished", job_id=job.id, status=job.status)

@@ -55,7 +55,7 @@ class Group(ABC, Generic[G]):
         """The members of one page that have rows, by position."""
 
     @abstractmethod
-    def rows_to_split(self, row: G, work: Work) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
+    def rows_to_split(self, row: G) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
         """The rows that must exist before any member starts: how many parts, and each part."""
 
     @abstractmethod
@@ -67,7 +67,7 @@ class Group(ABC, Generic[G]):
         """The positions of the members that wait for no other."""
 
     @abstractmethod
-    def start_openers(self, row: G, positions: Sequence[int], work: Work) -> None: ...
+    def start_openers(self, row: G, positions: Sequence[int]) -> None: ...
 
     @abstractmethod
     def start_next(self, member: AnyRun, work: Work) -> AnyRun | None:

@@ -11,7 +11,7 @@ from taskmill.engine.groups.sequence import SequenceGroup, count_to
 from taskmill.engine.retry import carry
 from taskmill.engine.runs import amounts, conditions, prepare
 from taskmill.engine.runs.references import Sources
-from taskmill.engine.work.agenda import NeedsRoom, Work
+from taskmill.engine.work.room import NeedsRoom
 from taskmill.model.base import ONE, Counts, Error, Status, bad_reference, error, status_for
 from taskmill.model.flow import Repeat
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
@@ -52,23 +52,21 @@ def counts_of(rounds: int, last: Status, *, fails_job: bool) -> Counts:
 
 
 class Loop(SequenceGroup):
-    def rows_to_split(
-        self, row: GroupRun, work: Work
-    ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
+    def rows_to_split(self, row: GroupRun) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
         return carry.in_parts(self.stack, row, row.lineage.kept_rounds)
 
-    def go_on(self, row: GroupRun, last: TaskRun | None, work: Work) -> None:
-        match following := self.follow(row, last, work):
+    def go_on(self, row: GroupRun, last: TaskRun | None) -> None:
+        match following := self.follow(row, last):
             case End():
                 self._stop_at(row, count_to(last), following.error)
             case Next():
                 self._start(following)
 
-    def follow(self, row: GroupRun, last: TaskRun | None, work: Work) -> Next | End:
+    def follow(self, row: GroupRun, last: TaskRun | None) -> Next | End:
         repeat, index, wait, at = self._repeat(row), 0, 0.0, self.stack.moment()
         if last is not None:
             index = (last.index or 0) + 1
-            sources = Sources(self.stack, row.job_ref, has_room=work.has_room, own=last)
+            sources = Sources(self.stack, row.job_ref, own=last)
             try:
                 is_over = conditions.holds(repeat.until, sources)
             except Invalid as refusal:
@@ -109,11 +107,11 @@ class Loop(SequenceGroup):
         else:
             self.agenda.add(member)
 
-    def close(self, row: GroupRun, closing: Closing, work: Work) -> None:
+    def close(self, row: GroupRun, closing: Closing) -> None:
         why, result = closing.error, None
         last = self.member(row.size - 1) if row.size else None
         if why is None and last is not None:
-            result = self._all_results(row, work) if self._repeat(row).keeps_all else last.result
+            result = self._all_results(row) if self._repeat(row).keeps_all else last.result
             if result is None:
                 why = error("invalid_result", "The rounds' results are over 50 MB in all.")
         fails_job = passing.fails_job(flows.of(self.stack, row), why)
@@ -125,8 +123,8 @@ class Loop(SequenceGroup):
             )
         )
 
-    def _all_results(self, loop: GroupRun, work: Work) -> Payload | None:
-        if work.has_room:
+    def _all_results(self, loop: GroupRun) -> Payload | None:
+        if self.stack.has_room:
             text = tasks.members_within(self.stack, loop, bounds.RESULT_BYTES)
         elif (loop.size or 0) > keys.PAGE or not (
             text := tasks.members_within(self.stack, loop, payloads.SMALL_BYTES)

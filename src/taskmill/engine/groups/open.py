@@ -13,7 +13,7 @@ def open_group(group: Group[G], row: G, work: Work) -> None:
     openers = group.openers(row)
 
     def open_page(number: int) -> None:
-        group.start_openers(row, openers[number * keys.PAGE : (number + 1) * keys.PAGE], work)
+        group.start_openers(row, openers[number * keys.PAGE : (number + 1) * keys.PAGE])
 
     count, width = keys.pages(len(openers)), parts.width_for(len(openers))
     if not parts.run(group.agenda, row, work.part, "open", count, open_page, width):

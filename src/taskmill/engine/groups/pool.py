@@ -14,8 +14,8 @@ from taskmill.engine.fail_fast import doom
 from taskmill.engine.groups import batches, lanes, start
 from taskmill.engine.groups.group import Admit, Group
 from taskmill.engine.retry import carry, carry_chunks
-from taskmill.engine.work import wake
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import room, wake
+from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.base import ONE, Status
 from taskmill.model.places import Item
 from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
@@ -66,15 +66,13 @@ class Pool(Group[GroupRun]):
     def tasks_in(self, row: GroupRun, position: int) -> int:
         return len(row.indexes_of(position)) if self._has_chunks else 1
 
-    def rows_to_split(
-        self, row: GroupRun, work: Work
-    ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
+    def rows_to_split(self, row: GroupRun) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
         """Only what a retry takes over. The other items get their rows when they start."""
         if not self._has_chunks:
             count, rows_of = carry.in_parts(self.stack, row, self.tally.size)
             return count, lambda number: self._after_packing(row, number, rows_of(number))
-        if (row.size or 0) > keys.PAGE * carry.PAGES_PER_PART and not work.has_room:
-            raise NeedsRoom
+        if (row.size or 0) > keys.PAGE * carry.PAGES_PER_PART:
+            room.need(self.stack)
         each = min(max(ITEMS_PER_PART // row.chunk_size, 1), keys.PAGE * carry.PAGES_PER_PART)
 
         def part(number: int) -> Sequence[AnyRun]:
@@ -112,7 +110,7 @@ class Pool(Group[GroupRun]):
         count = min(self.tally.size, row.batch.lanes)
         return range(count) if order is None else order[:count]
 
-    def start_openers(self, row: GroupRun, positions: Sequence[int], work: Work) -> None:
+    def start_openers(self, row: GroupRun, positions: Sequence[int]) -> None:
         # A scheduler has a fraction of a core, and threads that share it all finish late. So the
         # batch's first item goes ahead of a crowd, and starts most of a second sooner.
         ahead = positions[0] == 0 and len(positions) > CROWD

@@ -29,7 +29,7 @@ class SequenceGroup(Group[GroupRun]):
         self._id = known.id.of_step
 
     @abstractmethod
-    def go_on(self, row: GroupRun, last: TaskRun | None, work: Work) -> None:
+    def go_on(self, row: GroupRun, last: TaskRun | None) -> None:
         """Start what comes after `last`, or what comes first. If nothing does, close."""
 
     def has_failed(self, member: TaskRun) -> bool:
@@ -40,7 +40,7 @@ class SequenceGroup(Group[GroupRun]):
         """For an open sequence that has put itself in the index."""
 
     @abstractmethod
-    def close(self, row: GroupRun, closing: Closing, work: Work) -> None:
+    def close(self, row: GroupRun, closing: Closing) -> None:
         """Work out the result of a sequence that has no further member, and end it."""
 
     def read(self) -> GroupRun | None:
@@ -55,12 +55,12 @@ class SequenceGroup(Group[GroupRun]):
     def openers(self, row: GroupRun) -> Sequence[int]:
         return [row.lineage.kept_rounds]
 
-    def start_openers(self, row: GroupRun, positions: Sequence[int], work: Work) -> None:
+    def start_openers(self, row: GroupRun, positions: Sequence[int]) -> None:
         [first] = positions
         if row.is_kept:
             self._stop_at(row, first, None)
         else:
-            self.go_on(row, self.member(first - 1) if first else None, work)
+            self.go_on(row, self.member(first - 1) if first else None)
 
     def start_next(self, member: AnyRun, work: Work) -> AnyRun | None:
         assert isinstance(member, TaskRun)
@@ -68,7 +68,7 @@ class SequenceGroup(Group[GroupRun]):
         if row is not None and row.stop:
             self._stop_last(row, row.stop)
         elif row is not None and row.size is None:
-            self.go_on(row, member, work)
+            self.go_on(row, member)
         return member
 
     def count_members(self, members: Sequence[AnyRun]) -> None:

@@ -7,7 +7,7 @@ from taskmill.engine.work.agenda import Work
 
 
 def split(group: Group[G], row: G, work: Work) -> None:
-    count, rows_of = group.rows_to_split(row, work)
+    count, rows_of = group.rows_to_split(row)
 
     def insert(number: int) -> None:
         submit.insert_rows(group.stack, rows_of(number), group.copied_from(row))

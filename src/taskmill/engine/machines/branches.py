@@ -19,6 +19,7 @@ from taskmill.engine.machines import programs, visits
 from taskmill.engine.machines.loader import Loader
 from taskmill.engine.machines.objects import Objects
 from taskmill.engine.plans import edges, submit
+from taskmill.engine.work import room
 from taskmill.engine.work.agenda import Work
 from taskmill.folders import Pack
 from taskmill.model.flow import Flow, Reference
@@ -173,7 +174,7 @@ def _children(loader: Loader, row: TaskRun, effect: RunBranches | RunMap) -> Ite
     read: Iterable[maps.Item] = ()
     run = programs.group(stack, row.id)
     if effect.reader is not None:
-        loader.need_room()
+        room.need(stack)
         read = readers.read(effect.reader, Objects(stack, row.job_ref, readers.FAILED))
     return maps.children(
         programs.parsed(stack, run).machine,
@@ -205,7 +206,7 @@ def _segments(
     for line in lines:
         held.append(line)
         if (size := size + len(line)) > payloads.SMALL_BYTES:
-            loader.need_room()
+            room.need(stack)
         if first + len(held) > bounds.MEMBERS:
             why = f"A Map can have {bounds.MEMBERS:,} children. An ItemBatcher makes fewer."
             raise StateError(DATA_LIMIT, why)
@@ -259,7 +260,7 @@ def _distributed(loader: Loader, row: TaskRun, child_id: str, following: TaskId)
         raise records.Unreadable(f"The children of {row.id} cannot be read.")
     run: RunMap = visits.effect(loader, row, RunMap)
     if (batch.size or 0) > keys.PAGE or (run.writer and run.writer.bucket is not None):
-        loader.need_room()
+        room.need(stack)
     if row.error and row.error.code != "handler_error":
         return visits.failure_of(row.error)
     failure = TOO_MANY if row.error else None

@@ -6,7 +6,7 @@ from taskmill.engine.groups import start
 from taskmill.engine.machines import executions, nested, programs, tokens, visits
 from taskmill.engine.machines.loader import Loader
 from taskmill.engine.runs import attempts, tasks
-from taskmill.engine.work.agenda import Agenda, Work
+from taskmill.engine.work.agenda import Agenda
 from taskmill.model.runs import Began, TaskRun
 from taskmill.model.states import Parked, Ready
 from taskmill.protocol import Untouched
@@ -17,7 +17,7 @@ from taskmill.store import items, jobs, records
 KINDS = ("wait", "checkpoint", "errand")
 
 
-def run(agenda: Agenda, row: TaskRun, work: Work) -> None:
+def run(agenda: Agenda, row: TaskRun) -> None:
     """For a row that is due. It has no handler to notice a stop or a pause, so this looks."""
     stack = agenda.stack
     flags, is_errand = jobs.flags_of(stack, row.job_ref), programs.note(row).kind == "errand"
@@ -27,7 +27,7 @@ def run(agenda: Agenda, row: TaskRun, work: Work) -> None:
     if flags.is_paused:
         agenda.add(records.write(stack, replace(row, state=Parked("paused")))[1])
         return
-    loader = Loader(stack, has_room=work.has_room)
+    loader = Loader(stack)
     outcome = _carry_out(agenda, loader, row) if is_errand else Succeeded(None)
     error, result = None, None
     if isinstance(outcome, Failed):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from taskmill import states
 from taskmill.engine.machines import programs
-from taskmill.engine.work.agenda import NeedsRoom
+from taskmill.engine.work import room
 from taskmill.model.runs import GroupRun
 from taskmill.protocol import Payload, Span
 from taskmill.stack import Stack
@@ -19,18 +19,14 @@ from taskmill.store import cache, payloads
 class Loader:
     """Loads a run's values, and remembers where each came from, so that none is stored twice."""
 
-    def __init__(self, stack: Stack, *, has_room: bool) -> None:
-        self.stack, self._has_room, self._bytes = stack, has_room, 0
+    def __init__(self, stack: Stack) -> None:
+        self.stack, self._bytes = stack, 0
         self._loaded: dict[int, tuple[Any, str, Payload | None]] = {}
-
-    def need_room(self) -> None:
-        if not self._has_room:
-            raise NeedsRoom
 
     def text(self, job_ref: str, payload: Payload | None) -> bytes:
         self._bytes += payloads.size(payload)
         if self._bytes > payloads.SMALL_BYTES:
-            self.need_room()
+            room.need(self.stack)
         return payloads.load(self.stack, job_ref, payload)
 
     def value(self, job_ref: str, payload: Payload | None) -> Any:

@@ -14,6 +14,7 @@ from taskmill.engine.children.child_jobs import SMALL_DOCUMENT
 from taskmill.engine.machines import programs, visits
 from taskmill.engine.machines.loader import Loader
 from taskmill.engine.plans import submit
+from taskmill.engine.work import room
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.jobs import JobOptions, JobRow, derived_id
 from taskmill.model.runs import TaskRun
@@ -37,7 +38,7 @@ def _draft(
     stack = loader.stack
     owner = jobs.fixed_facts(stack, programs.top(stack, programs.group(stack, row.id)).job_ref)
     if payloads.size(owner.outline.workflows) > SMALL_DOCUMENT:
-        loader.need_room()
+        room.need(loader.stack)
     call = {"workflow": route.workflow} | ({"name": route.name} if route.name else {})
     handed = Handed(msgspec.json.encode(input), row.step.priority, None)
     try:

@@ -26,9 +26,7 @@ class MachineRun(SequenceGroup):
     _written: GroupRun | None = None
     """The run's row, if this object has changed it."""
 
-    def rows_to_split(
-        self, row: GroupRun, work: Work
-    ) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
+    def rows_to_split(self, row: GroupRun) -> tuple[int, Callable[[int], Sequence[AnyRun]]]:
         """A retry copies none of the earlier run's rows: its own first row goes on from there."""
         return 0, lambda _: ()
 
@@ -48,11 +46,11 @@ class MachineRun(SequenceGroup):
         if known is None:
             return super().start_next(member, work)
         assert isinstance(member, TaskRun)
-        self.go_on(known, member, work)
+        self.go_on(known, member)
         return member
 
-    def go_on(self, row: GroupRun, last: TaskRun | None, work: Work) -> None:
-        stack, loader = self.stack, Loader(self.stack, has_room=work.has_room)
+    def go_on(self, row: GroupRun, last: TaskRun | None) -> None:
+        stack, loader = self.stack, Loader(self.stack)
         self._remember(row)
         if last is None:
             executions.enter(stack, row)
@@ -132,7 +130,7 @@ class MachineRun(SequenceGroup):
         elif time is not None:
             wake.later(stack, row, time)
 
-    def close(self, row: GroupRun, closing: Closing, work: Work) -> None:
+    def close(self, row: GroupRun, closing: Closing) -> None:
         """For a run that was stopped, or that a retry keeps. Any other ends with its last row."""
         why, result, size, failed = closing.error, None, row.size or 0, 0
         if row.is_kept and why is None:

@@ -133,14 +133,14 @@ def _after_attempts(stack: Stack, old: TaskRun) -> KeyUse:
     )
 
 
-def checked(stack: Stack, task: TaskRun, input: bytes, has_room: bool) -> KeyUse | Error | None:
+def checked(stack: Stack, task: TaskRun, input: bytes) -> KeyUse | Error | None:
     """The key that a step or a round is to run under, now that its input is known."""
     key = owed.brought(stack, task)
     if key is None or key.input is None:
         return key
     if key.input != digest(input):
         how = "Its input has changed"
-    elif not task.is_kept and reading.differs(stack, task, key.reader, has_room=has_room):
+    elif not task.is_kept and reading.differs(stack, task, key.reader):
         how = "The results that it reads have changed"
     else:
         return key

@@ -7,7 +7,7 @@ from itertools import groupby
 from taskmill.engine.retry import keys, reading
 from taskmill.engine.retry.keys import Fate
 from taskmill.engine.undo import done, owed
-from taskmill.engine.work.agenda import NeedsRoom
+from taskmill.engine.work import room
 from taskmill.model.base import Error
 from taskmill.model.runs import AnyRun, GroupRun, TaskId, TaskRun
 from taskmill.stack import SECOND, Stack
@@ -69,7 +69,10 @@ def earlier_items(stack: Stack, batch: GroupRun, indexes: range) -> dict[int, tu
         fate = fate._replace(is_stale=_has_other_input(stack, batch, old, fate))
         for run in _stored(stack, old, wanted):
             if batch.is_kept or has_past(run):
-                is_other = has_new_parents and reading.differs(stack, batch, reading.reader(run))
+                # A retry's batch is split without room, so this comparison does not ask for it.
+                is_other = has_new_parents and reading.differs(
+                    room.given(stack), batch, reading.reader(run)
+                )
                 own = fate._replace(is_stale=True) if is_other else fate
                 found[wanted[run.index or 0]] = run, own
         if batch.is_kept:
@@ -83,12 +86,11 @@ def _follows_a_rerun(stack: Stack, batch: GroupRun) -> bool:
     return has_parents and any(fate.is_stale for _, fate in forebears(stack, batch))
 
 
-def objection_to_parents(stack: Stack, batch: GroupRun, *, has_room: bool) -> Error | None:
+def objection_to_parents(stack: Stack, batch: GroupRun) -> Error | None:
     """Why a retry's batch must not run on what the steps before it now give."""
     if not (batch.lineage.earlier and _follows_a_rerun(stack, batch)):
         return None
-    if not has_room:
-        raise NeedsRoom
+    room.need(stack)
     size, page = batch.size or 0, items.page_size(batch)
     for first in range(0, size, page):
         earlier = earlier_items(stack, batch, range(first, min(first + page, size)))
@@ -99,14 +101,14 @@ def objection_to_parents(stack: Stack, batch: GroupRun, *, has_room: bool) -> Er
     return None
 
 
-def objection(stack: Stack, batch: GroupRun, *, has_room: bool) -> Error | None:
+def objection(stack: Stack, batch: GroupRun) -> Error | None:
     """Why a retry's batch must not run with the list that it has just been given."""
     known = (it for it in forebears(stack, batch) if it[0].size is not None)
     old, fate = next(known, (None, Fate()))
     if old is None or fate.may_change:
         return None
-    if (old.size or 0) > items.page_size(old) and not has_room:
-        raise NeedsRoom
+    if (old.size or 0) > items.page_size(old):
+        room.need(stack)
     places = _places(stack, batch, old, fate)
     left = [] if places == range(old.size or 0) else set(range(old.size or 0)).difference(places)
     for run in _stored(stack, old, left):
@@ -117,7 +119,7 @@ def objection(stack: Stack, batch: GroupRun, *, has_room: bool) -> Error | None:
         for run in items.every_stored(stack, old):
             if _has_used_key(stack, run):
                 return keys.changed(batch, f"The input of item {run.index} has changed")
-    return objection_to_parents(stack, batch, has_room=has_room)
+    return objection_to_parents(stack, batch)
 
 
 def _has_used_key(stack: Stack, run: TaskRun) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from taskmill.engine.work.agenda import NeedsRoom
+from taskmill.engine.work.room import NeedsRoom
 from taskmill.expressions import Absent, Blank, ExpressionFailed, GaveNothing, budget, documents
 from taskmill.model.flow import CONTEXT, NO_STEP, Expression, Reference
 from taskmill.model.jobs import JobRow

@@ -11,7 +11,9 @@ from taskmill.engine.retry import keys, matching
 from taskmill.engine.runs import amounts, conditions, references, tasks
 from taskmill.engine.runs.references import Interrupted, Sources
 from taskmill.engine.undo import owed
-from taskmill.engine.work.agenda import Agenda, NeedsRoom
+from taskmill.engine.work import room
+from taskmill.engine.work.agenda import Agenda
+from taskmill.engine.work.room import NeedsRoom
 from taskmill.model.base import UNKNOWN, Error, Status, bad_reference
 from taskmill.model.flow import NO_STEP, Flow, Reference, Undone
 from taskmill.model.lineage import Lineage
@@ -38,24 +40,24 @@ class Prepared(NamedTuple):
     lanes: int | None = None
 
 
-def task(agenda: Agenda, run: TaskRun, *, has_room: bool) -> TaskRun | None:
+def task(agenda: Agenda, run: TaskRun) -> TaskRun | None:
     """Returns the task if it can start as it is, which saves a write. If not, it has gone on the
     agenda: prepared, skipped or failed.
     """
-    found = _prepared(agenda.stack, run, has_room)
-    if found == Prepared() and not has_room:
+    found = _prepared(agenda.stack, run)
+    if found == Prepared() and not agenda.stack.has_room:
         return tasks.judged(run)
     agenda.add(records.write(agenda.stack, _task_after(agenda.stack, run, found))[1])
     return None
 
 
-def group(agenda: Agenda, run: GroupRun, *, has_room: bool) -> GroupRun | None:
+def group(agenda: Agenda, run: GroupRun) -> GroupRun | None:
     """As `task`, for a batch or a loop."""
     stack = agenda.stack
-    found = _prepared(stack, run, has_room)
+    found = _prepared(stack, run)
     if isinstance(found, Error):
         wanted = batches.stop(run, found, stack.moment()) or run
-    elif found == Prepared() and not has_room:
+    elif found == Prepared() and not stack.has_room:
         return batches.go_on(run)
     else:
         sized = run if found.lanes is None else batches.with_lanes(run, found.lanes)
@@ -75,7 +77,7 @@ def task_if_small(agenda: Agenda, run: TaskRun) -> tuple[bool, TaskRun | None]:
     """
     stack = agenda.stack
     try:
-        wanted = _task_after(stack, run, _prepared(stack, run, has_room=False))
+        wanted = _task_after(stack, run, _prepared(room.withheld(stack), run))
         # A limit's queue claims a task as its row has it, so a key that it gives up is written now.
         if isinstance(wanted.state, Ready) and wanted.lineage.key == run.lineage.key:
             return True, wanted
@@ -94,7 +96,7 @@ def if_ready(stack: Stack, run: TaskRun) -> TaskRun:
     """For a task that has no row yet: as it can be claimed, or else as it is."""
     if isinstance(run.state, Preparing):
         with suppress(Invalid, NeedsRoom, Interrupted):
-            wanted = _task_after(stack, run, _prepared(stack, run, has_room=False))
+            wanted = _task_after(stack, run, _prepared(room.withheld(stack), run))
             return wanted if isinstance(wanted.state, Ready) else run
     return run
 
@@ -106,7 +108,7 @@ def _task_after(stack: Stack, run: TaskRun, found: Prepared | Error) -> TaskRun:
     return tasks.prepared(run, stack.moment(), found.resolved, found.key, found.not_before)
 
 
-def _prepared(stack: Stack, run: AnyRun, has_room: bool) -> Prepared | Error:
+def _prepared(stack: Stack, run: AnyRun) -> Prepared | Error:
     """What the run is to start with, or the error with which it is to end."""
     if isinstance(run, TaskRun) and run.foregone and run.foregone.error:
         return run.foregone.error
@@ -117,13 +119,13 @@ def _prepared(stack: Stack, run: AnyRun, has_room: bool) -> Prepared | Error:
     lineage = run.lineage
     try:
         if flow.undone is not None:
-            if isinstance(found := _undo_input(stack, run, flow.undone, has_room), Error):
+            if isinstance(found := _undo_input(stack, run, flow.undone), Error):
                 return found
             text, lineage = found
         elif is_round:
-            text = _round_input(stack, run, flow, has_room)
+            text = _round_input(stack, run, flow)
         else:
-            sources = Sources(stack, run.job_ref, has_room=has_room, saving_for=run)
+            sources = Sources(stack, run.job_ref, saving_for=run)
             # A retry's batch may have taken over its input together with its items.
             if run.resolved is None:
                 if skip := _skip_reason(stack, run, flow, sources):
@@ -137,16 +139,16 @@ def _prepared(stack: Stack, run: AnyRun, has_room: bool) -> Prepared | Error:
         # An item's input is checked by its batch, and an undo's follows from its key.
         is_checked = isinstance(run, TaskRun) and not (flow.undone or isinstance(run.place, Item))
         if isinstance(run, TaskRun) and is_checked and lineage.key:
-            sources = sources or Sources(stack, run.job_ref, has_room=has_room)
+            sources = sources or Sources(stack, run.job_ref)
             input = text or sources.load(run.job_ref, run.input)
-            if isinstance(use := keys.checked(stack, run, input, has_room), Error):
+            if isinstance(use := keys.checked(stack, run, input), Error):
                 return use
             lineage = replace(lineage, key=use)
         # A batch that still lacks its list is checked when it gets it.
         if (
             task_store.is_batch(run)
             and run.size
-            and (why := matching.objection_to_parents(stack, run, has_room=has_room))
+            and (why := matching.objection_to_parents(stack, run))
         ):
             return why
         if text is not None and isinstance(run, TaskRun) and run.step.key_from is not None:
@@ -208,23 +210,19 @@ def _own_input(run: AnyRun, flow: Flow, sources: Sources) -> bytes | None:
     return text
 
 
-def _round_input(stack: Stack, round: AnyRun, flow: Flow, has_room: bool) -> bytes | None:
+def _round_input(stack: Stack, round: AnyRun, flow: Flow) -> bytes | None:
     """The first round's input, with what `repeat.input_from` finds laid over it."""
     assert isinstance(round, TaskRun) and round.index is not None and flow.repeat is not None
     links = flow.repeat.input_from if round.index else {}
     if not links and round.step.key_from is None:
         return None
     last = task_store.get_task(stack, round.id._replace(item=round.index - 1)) if links else None
-    sources = Sources(
-        stack, round.job_ref, has_room=has_room, saving_for=round, own=last, index=round.index
-    )
+    sources = Sources(stack, round.job_ref, saving_for=round, own=last, index=round.index)
     own = sources.load(round.job_ref, round.step.input)
     return references.linked(own, links, sources, "repeat.input_from") if links else own
 
 
-def _undo_input(
-    stack: Stack, run: AnyRun, undone: Undone, has_room: bool
-) -> tuple[bytes | None, Lineage] | Error:
+def _undo_input(stack: Stack, run: AnyRun, undone: Undone) -> tuple[bytes | None, Lineage] | Error:
     if isinstance(run, GroupRun) or (undo := undone.undo) is None:
         return None, run.lineage
     if (original := task_store.undone_by(stack, run, undone)) is None:
@@ -236,7 +234,7 @@ def _undo_input(
     if original.status is not Status.SUCCESS and not lacks_result:
         # Its handler returned after it was stopped.
         original = replace(original, state=Ended(0, None, original.result))
-    sources = Sources(stack, undone.job_ref, has_room=has_room, saving_for=run, own=original)
+    sources = Sources(stack, undone.job_ref, saving_for=run, own=original)
     if undo.input is None and not undo.input_from:
         input, result = sources.input_of(original), sources.load(original.job_ref, original.result)
         shape = b'"input":%s,"result":%s,"idempotency_key":"%s"'

@@ -7,8 +7,8 @@ import msgspec
 
 from taskmill import bounds
 from taskmill.bounds import clip
-from taskmill.engine.work import parts
-from taskmill.engine.work.agenda import NeedsRoom
+from taskmill.engine.work import parts, room
+from taskmill.engine.work.room import NeedsRoom
 from taskmill.model.flow import NO_STEP, Reference
 from taskmill.model.runs import AnyRun, GroupRun, TaskRun
 from taskmill.model.states import Preparing
@@ -47,7 +47,6 @@ class Sources:
         stack: Stack,
         job_ref: str,
         *,
-        has_room: bool,
         saving_for: AnyRun | None = None,
         own: TaskRun | None = None,
         known: Collection[AnyRun] = (),
@@ -64,7 +63,6 @@ class Sources:
         """The step whose missing result has made an expression fail, if one has."""
         self._stack = stack
         self._job_ref = job_ref
-        self._has_room = has_room
         self._saving_for = saving_for
         self._deadline = parts.deadline(stack)
         self._loaded_bytes = 0
@@ -86,8 +84,8 @@ class Sources:
     def steps(self, references: Collection[Reference]) -> list[AnyRun]:
         wanted = sorted({reference.ordinal for reference in references})
         missing = [ordinal for ordinal in wanted if ordinal not in self._steps]
-        if len(missing) > keys.PAGE and not self._has_room:
-            raise NeedsRoom
+        if len(missing) > keys.PAGE:
+            room.need(self._stack)
         found = tasks.get_steps(self._stack, self._job_ref, missing)
         if len(found) < len(missing):
             raise records.Unreadable(f"A step of job {self._job_ref} cannot be read.")
@@ -102,8 +100,8 @@ class Sources:
     def find(self, references: Sequence[Reference]) -> list[bytes | None]:
         """What each points to, or else its default, or else None."""
         wanted = sorted(set(references) - self._found.keys(), key=lambda it: (it.ordinal, str(it)))
-        if len(wanted) > keys.PAGE and not self._has_room:
-            raise NeedsRoom
+        if len(wanted) > keys.PAGE:
+            room.need(self._stack)
         self.steps([it for it in wanted if not (it.is_graph_input or it.expression)])
         small = [it for it in wanted if self._is_small(it)]
         rounds = [small[at : at + AT_ONCE] for at in range(0, len(small), AT_ONCE)]
@@ -164,7 +162,7 @@ class Sources:
 
         expressions = [it.expression for it in references if it.expression]
         self.steps([Reference(at, name) for it in expressions for name, at in it.steps])
-        spend = None if self._has_room else self._spend
+        spend = None if self._stack.has_room else self._spend
         return Computer(self._stack, self._job_ref, expressions, self._follow, spend)
 
     def for_item(self, computer: "Computer", link: Reference, index: int, item: bytes) -> bytes:
@@ -196,8 +194,8 @@ class Sources:
     def count_bytes(self, size: int) -> None:
         """Of a value that is read or made."""
         self._loaded_bytes += size
-        if self._loaded_bytes > payloads.SMALL_BYTES and not self._has_room:
-            raise NeedsRoom
+        if self._loaded_bytes > payloads.SMALL_BYTES:
+            room.need(self._stack)
 
     def why_missing(self, reference: Reference) -> str:
         if reference.expression is not None:
@@ -238,7 +236,7 @@ class Sources:
         return payloads.text(self._stack, job_ref, payload)
 
     def _all_results(self, batch: GroupRun) -> JsonText:
-        if not self._has_room:
+        if not self._stack.has_room:
             is_short = (batch.size or 0) <= keys.PAGE
             data = is_short and tasks.result_within(self._stack, batch, payloads.SMALL_BYTES)
             if not data:
@@ -255,7 +253,7 @@ class Sources:
     def _stop_if_late(self) -> None:
         """Only once this invocation has found something, so that each one makes progress."""
         row, is_late = self._saving_for, self._stack.clock.now() >= self._deadline
-        if row is not None and self._has_room and self._has_found_more and is_late:
+        if row is not None and self._stack.has_room and self._has_found_more and is_late:
             lines = (
                 msgspec.json.encode(reference) + b"\t" + (value or b"")
                 for reference, value in self._found.items()

@@ -14,8 +14,8 @@ from taskmill.engine.groups.expand import Stretch
 from taskmill.engine.runs.references import Sources
 from taskmill.engine.s3 import places, rules
 from taskmill.engine.s3.sources import File, Prefix, Shift
-from taskmill.engine.work import parts
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import parts, room
+from taskmill.engine.work.agenda import Agenda
 from taskmill.files.bookmark import Paused
 from taskmill.files.schema import Schema
 from taskmill.files.source import TOO_LONG, Options
@@ -40,10 +40,9 @@ class Progress(msgspec.Struct):
     stretches: list[Stretch]
 
 
-def work_shift(agenda: Agenda, batch: GroupRun, began: Reading, work: Work) -> None:
-    if not work.has_room:
-        raise NeedsRoom
+def work_shift(agenda: Agenda, batch: GroupRun, began: Reading) -> None:
     stack = agenda.stack
+    room.need(stack)
     only_copies = bool(item_inputs.per_item(flows.of(stack, batch).input_from))
     try:
         progress, is_done = _read(stack, batch, began, only_copies=only_copies)
@@ -62,7 +61,7 @@ def work_shift(agenda: Agenda, batch: GroupRun, began: Reading, work: Work) -> N
         else:
             stored = expand.save(stack, batch, segments)
             decide = partial(rules.read, began=began, segments=segments, stored=stored)
-            if objection := expand.objection(stack, batch, segments, stored, work):
+            if objection := expand.objection(stack, batch, segments, stored):
                 decide = partial(rules.unread, began=began, why=objection)
     agenda.add(records.change(stack, batch, lambda it: decide(it, at=stack.moment())))
 
@@ -76,7 +75,7 @@ def _read(
     """
     asked, item_at = batch.batch.source, batch.batch.item_at
     assert isinstance(asked, InS3)
-    sources = Sources(stack, batch.job_ref, has_room=True)
+    sources = Sources(stack, batch.job_ref)
     progress = _progress(stack, batch, asked, began, sources)
     source, shared = progress.source, sources.load(batch.job_ref, batch.input)
     if only_copies:

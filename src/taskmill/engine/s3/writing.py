@@ -13,8 +13,8 @@ from taskmill import bounds
 from taskmill.engine.groups import batches
 from taskmill.engine.runs.references import Sources
 from taskmill.engine.s3 import layout, places, rules
-from taskmill.engine.work import parts
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import parts, room
+from taskmill.engine.work.agenda import Agenda
 from taskmill.model.runs import GroupRun
 from taskmill.model.states import Ended, Writing
 from taskmill.ports import Denied
@@ -27,10 +27,9 @@ FILE_BYTES = 8 * bounds.MB
 """A file ends with the item that takes it over this size."""
 
 
-def work_shift(agenda: Agenda, batch: GroupRun, began: Writing, work: Work) -> None:
-    if not work.has_room:
-        raise NeedsRoom
+def work_shift(agenda: Agenda, batch: GroupRun, began: Writing) -> None:
     stack = agenda.stack
+    room.need(stack)
     try:
         agenda.add(_write(stack, batch, began))
     except (Invalid, Denied) as refusal:
@@ -44,7 +43,7 @@ def _write(stack: Stack, batch: GroupRun, began: Writing) -> GroupRun | None:
     assert batch.batch.results_to is not None
     # Only the first shift asks, since an expression could give another URL each time.
     place = began.prefix or batch.batch.results_to
-    prefix = places.of_results(place, Sources(stack, batch.job_ref, has_room=True))
+    prefix = places.of_results(place, Sources(stack, batch.job_ref))
     bucket, folder = places.bucket(stack, batch, prefix), layout.folder(prefix, batch)
     firsts, reached = payloads.load_list(stack, batch.job_ref, began.files, int), began.reached
     deadline = parts.deadline(stack)

@@ -11,8 +11,8 @@ from taskmill.engine.locks import line
 from taskmill.engine.locks.rules import give
 from taskmill.engine.plans import submit
 from taskmill.engine.rules import postpone
-from taskmill.engine.work import wake
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import room, wake
+from taskmill.engine.work.agenda import Agenda
 from taskmill.model.base import Error
 from taskmill.model.jobs import JobRow
 from taskmill.model.locks import Contender, Lock
@@ -26,7 +26,7 @@ SMALL_JOB = 20_000
 """Characters of a job document that a scheduler plans beside its other work."""
 
 
-def advance(agenda: Agenda, schedule: Schedule, work: Work) -> None:
+def advance(agenda: Agenda, schedule: Schedule) -> None:
     # Imported late, like the planner below: most wake-ups never meet a schedule.
     from taskmill.engine.schedules import rules
 
@@ -40,7 +40,7 @@ def advance(agenda: Agenda, schedule: Schedule, work: Work) -> None:
         agenda.add(line_up(stack, schedule))
         agenda.add(records.reload(stack, schedule))
     elif schedule.firing is not None:
-        _fire(agenda, schedule, schedule.firing, work)
+        _fire(agenda, schedule, schedule.firing)
     elif not is_early and (changed := records.change(stack, schedule, decide)):
         _go_on(agenda, changed)
     elif not agenda.is_timer:
@@ -60,8 +60,8 @@ def line_up(stack: Stack, schedule: Schedule) -> Lock | None:
     return lock
 
 
-def _fire(agenda: Agenda, schedule: Schedule, time: int, work: Work) -> None:
-    made = _job_of(agenda, schedule, schedule.run_at(time), work, is_by_clock=True)
+def _fire(agenda: Agenda, schedule: Schedule, time: int) -> None:
+    made = _job_of(agenda, schedule, schedule.run_at(time), is_by_clock=True)
     if isinstance(made, JobRow):
         if _start_alone(agenda, schedule, time, made):
             return
@@ -143,7 +143,7 @@ def _fired(agenda: Agenda, schedule: Schedule, made: JobRow | str) -> None:
         _go_on(agenda, written)
 
 
-def serve(agenda: Agenda, lock: Lock, work: Work) -> None:
+def serve(agenda: Agenda, lock: Lock) -> None:
     """A schedule's lock passes on as any other, once the schedule has noted its next holder."""
     from taskmill.engine.schedules.rules import ran, withdraw
 
@@ -163,7 +163,7 @@ def serve(agenda: Agenda, lock: Lock, work: Work) -> None:
         elif schedule:
             # If a user's request died before it made this job, the job still counts as asked for.
             run = Occurrence(holder.at, holder.job_id)
-            made = job or _job_of(agenda, replace(schedule, overlap="skip"), run, work)
+            made = job or _job_of(agenda, replace(schedule, overlap="skip"), run)
             # Not `change`: the clock may have started a job since the schedule was read.
             if (noted := ran(schedule, run, made)) and not records.write(stack, noted)[0]:
                 agenda.add(lock)
@@ -200,14 +200,14 @@ def _why_withdrawn(schedule: Schedule | None, job: JobRow, last: JobRow | None) 
 
 
 def _job_of(
-    agenda: Agenda, schedule: Schedule, run: Occurrence, work: Work, *, is_by_clock: bool = False
+    agenda: Agenda, schedule: Schedule, run: Occurrence, *, is_by_clock: bool = False
 ) -> JobRow | str:
     """The run's job, which this makes if need be, or else why there is none."""
     from taskmill.engine.schedules import jobs as runs
 
     stack = agenda.stack
-    if len(schedule.job) > SMALL_JOB and not work.has_room:
-        raise NeedsRoom
+    if len(schedule.job) > SMALL_JOB:
+        room.need(stack)
     if (job := jobs.get(stack, run.job_id)) is None:
         try:
             draft = runs.draft(stack, schedule, run, is_by_clock=is_by_clock)

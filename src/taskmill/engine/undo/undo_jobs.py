@@ -8,7 +8,8 @@ from taskmill.engine.retry import plan as retry
 from taskmill.engine.rules import postpone
 from taskmill.engine.undo import plan as undo
 from taskmill.engine.undo import rules as undos
-from taskmill.engine.work.agenda import Agenda, NeedsRoom, Work
+from taskmill.engine.work import room
+from taskmill.engine.work.agenda import Agenda
 from taskmill.model.base import Status
 from taskmill.model.flow import Undone
 from taskmill.model.jobs import JobRow, derived_id, retry_id
@@ -22,25 +23,25 @@ EXTRA_TIME = DAY
 """How long past its job's deadline an undo may go on."""
 
 
-def of_job(agenda: Agenda, job: JobRow, work: Work) -> None:
+def of_job(agenda: Agenda, job: JobRow) -> None:
     """The job did not succeed, and ends once its undo job has."""
     stack = agenda.stack
-    found = _latest(stack, job.ref) or _make(agenda, job, job, job.ref, work)
+    found = _latest(stack, job.ref) or _make(agenda, job, job, job.ref)
     if _has_ended(agenda, job, found):
         ended = records.change(stack, job, lambda it: undos.undone(it, found, stack.moment()))
         agenda.add(ended)
 
 
-def before_retry(agenda: Agenda, job: JobRow, work: Work) -> None:
+def before_retry(agenda: Agenda, job: JobRow) -> None:
     """Nothing of a retry runs until the earlier job's undo has succeeded."""
     stack = agenda.stack
     found = _latest(stack, job.retry.unfinished_undo or "")
-    found = found and _repeat(agenda, found, job, job.ref, work)
+    found = found and _repeat(agenda, found, job, job.ref)
     if found is None or _has_ended(agenda, job, found):
         agenda.add(records.change(stack, job, lambda it: undos.repeated(it, found, stack.moment())))
 
 
-def of_child(agenda: Agenda, task: TaskRun, undone: Undone, work: Work) -> JobRow:
+def of_child(agenda: Agenda, task: TaskRun, undone: Undone) -> JobRow:
     """The undo job of the child that a task of an undo job stands for. Raises `Invalid`."""
     stack, asker = agenda.stack, str(task.id)
     original = tasks.undone_by(stack, task, undone)
@@ -50,9 +51,9 @@ def of_child(agenda: Agenda, task: TaskRun, undone: Undone, work: Work) -> JobRo
         raise Invalid("The child job to undo is no longer kept.")
     above = job_store.fixed_facts(stack, task.job_ref)
     if (found := _latest(stack, child.ref)) is None:
-        return _make(agenda, child, above, asker, work)
+        return _make(agenda, child, above, asker)
     # A child that failed has undone itself. If that failed too, only a retry repeats it.
-    return _repeat(agenda, found, above, asker, work) if above.retry.of else found
+    return _repeat(agenda, found, above, asker) if above.retry.of else found
 
 
 def nudge_waiting(agenda: Agenda, undo_job: JobRow) -> None:
@@ -70,23 +71,23 @@ def _has_failed(job: JobRow) -> bool:
     return job.status.final and job.status is not Status.SUCCESS
 
 
-def _make(agenda: Agenda, undone: JobRow, above: JobRow, asker: str, work: Work) -> JobRow:
-    job = _new(agenda.stack, derived_id("undo", undone.ref), undone, above, asker, work)
+def _make(agenda: Agenda, undone: JobRow, above: JobRow, asker: str) -> JobRow:
+    job = _new(agenda.stack, derived_id("undo", undone.ref), undone, above, asker)
     job = submit.with_options(job, name=undone.options.name, labels=undone.options.labels)
     return _commit(agenda, undo.plan(agenda.stack, undone, job))
 
 
-def _repeat(agenda: Agenda, found: JobRow, above: JobRow, asker: str, work: Work) -> JobRow:
+def _repeat(agenda: Agenda, found: JobRow, above: JobRow, asker: str) -> JobRow:
     """Retry an undo job that has failed, but only once for each asker."""
     if not _has_failed(found) or found.tree.parent == asker:
         return found
-    job = _new(agenda.stack, retry_id(found.ref), found, above, asker, work)
+    job = _new(agenda.stack, retry_id(found.ref), found, above, asker)
     return _commit(agenda, retry.plan(agenda.stack, found, job))
 
 
-def _new(stack: Stack, job_id: str, like: JobRow, above: JobRow, asker: str, work: Work) -> JobRow:
-    if like.outline.steps > keys.PAGE and not work.has_room:
-        raise NeedsRoom
+def _new(stack: Stack, job_id: str, like: JobRow, above: JobRow, asker: str) -> JobRow:
+    if like.outline.steps > keys.PAGE:
+        room.need(stack)
     deadline = above.deadline + (0 if above.tree.is_in_undo else EXTRA_TIME)
     job = submit.job_below(stack, job_id, above, asker)
     return replace(

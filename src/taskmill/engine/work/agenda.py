@@ -13,8 +13,6 @@ from taskmill.stack import Stack, micros
 class Work(NamedTuple):
     record: Record
     part: Part | None = None
-    has_room: bool = False
-    """Nothing else runs in this process meanwhile, so this may use its memory and its time."""
     companions: tuple[TaskRun, ...] = ()
     """Further tasks to admit in the same call as `record`."""
 
@@ -43,10 +41,6 @@ FOLLOW_SECONDS = 6
 """How long one invocation goes on making calls. It holds a unit of concurrency meanwhile."""
 
 
-class NeedsRoom(Exception):
-    """The work must read large values. Run side by side, such work would fill the memory."""
-
-
 class Agenda:
     """A record is in the index before it comes here, so dropping the agenda loses only time."""
 
@@ -58,7 +52,7 @@ class Agenda:
         """What it holds from now on was named by timers."""
         self.small: deque[Work] = deque()
         self.large: list[Work] = []
-        """What has raised `NeedsRoom`."""
+        """What has asked for room."""
         self.may_call = False
         self.counts_last = False
         """Wake-ups have filled this round, so the members it settles are counted at its end."""

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from taskmill.engine.work import denials, tries, wake
-from taskmill.engine.work.agenda import MOST_CALLS, Agenda, NeedsRoom, Work
+from taskmill.engine.work import denials, room, tries, wake
+from taskmill.engine.work.agenda import MOST_CALLS, Agenda, Work
+from taskmill.engine.work.room import NeedsRoom
 from taskmill.model.base import Error, Record
 from taskmill.model.wake_ups import Look, Part
 from taskmill.ports import Denied, Key, Unavailable
@@ -127,9 +128,9 @@ class Runner:
                 if tries.are_used_up(record):
                     self._give_up(record, tries.abandoned("it ran out of memory or time at each."))
                     return
-            self._agenda.stack = replace(stack, each=partial(until_outage, stack.each))
+            self._agenda.stack = replace(room.given(stack), each=partial(until_outage, stack.each))
             try:
-                self._advance(self._agenda, Work(record, work.part, has_room=True))
+                self._advance(self._agenda, Work(record, work.part))
             except Unavailable as outage:
                 stack.observer.error("A tick will try again", outage, key=keys.of(record))
             finally:

@@ -76,7 +76,7 @@ def answer(stack: Stack, task: AnyRun, attempt: int, value: Any, by: str | None 
         else:
             type = document.type or "Rejected"
             outcome = outcomes.failed(stack, task, document.error, None, type, retry=document.retry)
-        act = Act(stack.clock.now(), "answer", by, document.reason)
+        act = Act(stack.clock.now(), "answer", by, document.reason, stamp=stack.token(6))
         if written := outcomes.answer(stack, task, outcome, act):
             wake.about(stack, written)
     if written is None:

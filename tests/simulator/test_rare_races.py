@@ -2,7 +2,14 @@
 
 import pytest
 
+from functions.gateway import callbacks
+from functions.generator import jobs as submitting
+from taskmill.engine.work import wake
 from taskmill.model.base import Status
+from taskmill.model.runs import TaskRun
+from taskmill.problems import Conflict
+from taskmill.sdk.handler import Handler
+from taskmill.store import records
 from tests.simulator import clients, endings, observe, seeds
 from tests.simulator.faults import Faults
 from tests.simulator.saga_workload import Sagas
@@ -183,3 +190,35 @@ def test_work_whose_undo_was_waived_stands_once_a_retry_has_succeeded(world):
     endings.check(world)
     assert [it.status for it in tops(world)] == [Status.CANCELLED, Status.SUCCESS, Status.FAILURE]
     assert undos(world) == []
+
+
+def test_an_answer_is_taken_although_its_write_is_overwritten_before_the_reply(world, monkeypatch):
+    """The table's reply is lost, so the gateway sends its write again, and that one fails."""
+    swap, replies, tokens = world.table.swap, [], []
+
+    def twice(row, seen):
+        is_written = swap(row, seen)
+        if world.loop.process.function.name != "api":
+            return is_written
+        wake.about(world.stack, records.from_row(row))
+        world.sleep(5)
+        return swap(row, seen)
+
+    def answer(stack):
+        return callbacks.answer(stack, *callbacks.by_token(stack, tokens[0]), {"result": 1})
+
+    def defer(task):
+        tokens.append(task.callback_url.rpartition("/")[2])
+        return task.defer(1000)
+
+    world.judge_by(lambda *_: None)
+    world.deploy(Handler("asks", defer, {}))
+    world.request(lambda stack: submitting.create(stack, {"type": "asks"}, None))
+    world.run(10)
+    monkeypatch.setattr(world.table, "swap", twice)
+    world.request(answer, replies.append)
+    world.run(60)
+    world.request(answer, replies.append)
+    world.run(60)
+    assert [type(it) for it in replies] == [TaskRun, Conflict]
+    assert replies[0].status is Status.SUCCESS

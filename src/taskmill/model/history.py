@@ -16,6 +16,8 @@ class Act(Value, frozen=True, array_like=True):
     reason: str | None = None
     changes: str | None = None
     """Of a change of settings: JSON text of what was given."""
+    stamp: str | None = None
+    """Of an answer: random, so that its request can tell it from any other answer."""
 
 
 History = tuple[Act, ...]

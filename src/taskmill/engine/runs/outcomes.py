@@ -37,7 +37,7 @@ def failed(
 
 
 def answer(stack: Stack, task: TaskRun, outcome: Outcome, act: Act) -> TaskRun | None:
-    """The task as written, or None if it has ended or had another answer since it was read."""
+    """The task with this answer, or None if it has ended or had another since it was read."""
     terms, jitter = terms_of(stack, task), stack.chance.random()
 
     def decide(it: TaskRun) -> TaskRun | None:
@@ -56,7 +56,11 @@ def answer(stack: Stack, task: TaskRun, outcome: Outcome, act: Act) -> TaskRun |
 
     if (written := records.change(stack, task, decide)) is not None:
         observe(stack, written)
-    return written
+        return written
+    # The write also seems lost if the table's reply was, and a scheduler has changed the row since.
+    # The caller would then be refused for an answer that was taken.
+    current = records.reload(stack, task)
+    return current if current and act in current.history else None
 
 
 def conclude(

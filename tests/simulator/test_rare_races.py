@@ -11,8 +11,10 @@ from taskmill.problems import Conflict
 from taskmill.sdk.handler import Handler
 from taskmill.store import records
 from tests.simulator import clients, endings, observe, seeds
+from tests.simulator.early_workload import ENDLESS, play, work
 from tests.simulator.faults import Faults
 from tests.simulator.saga_workload import Sagas
+from tests.simulator.world import World
 
 FREE = {"type": "work", "max_attempts": 1}
 
@@ -222,3 +224,12 @@ def test_an_answer_is_taken_although_its_write_is_overwritten_before_the_reply(w
     world.run(60)
     assert [type(it) for it in replies] == [TaskRun, Conflict]
     assert replies[0].status is Status.SUCCESS
+
+
+@pytest.mark.parametrize("many", [{"items": [{}]}, {"repeat": ENDLESS}], ids=["batch", "loop"])
+def test_a_cancel_after_a_call_off_ends_clean_up_as_cancelled(many):
+    inner = {"slow": work(seconds=60), "tidy": work(after=["slow"], when="always")}
+    steps = {"bad": work("refuse", 5), "each": {"steps": inner, **many}}
+    with World() as world:
+        judge = play(world, {"fail_fast": True, "steps": steps}, {}, cancel_at=20)
+    assert [it.code for it in judge.tasks.values() if it.step == "tidy"] == ["cancelled"]

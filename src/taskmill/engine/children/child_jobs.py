@@ -82,7 +82,8 @@ def advance(agenda: Agenda, task: TaskRun, plan: Planner | None = None) -> None:
         _end(agenda, task, child)
         return
     if stop := task.stop:
-        agenda.add(records.change(stack, child, lambda it: jobs.stop(it, stop, stack.moment())))
+        reason = _reason_for_child(stack, task, stop)
+        agenda.add(records.change(stack, child, lambda it: jobs.stop(it, reason, stack.moment())))
     at = stack.moment()
     if child.tree.parent != str(task.id):
         # Another job's undo is at work on it, and will not tell this task. So look again.
@@ -91,6 +92,15 @@ def advance(agenda: Agenda, task: TaskRun, plan: Planner | None = None) -> None:
         # Most children end before their task is due, and so save this write. It is not `change`:
         # a task that was stopped meanwhile must stay in the index.
         records.write(stack, children.rest(task, child))
+
+
+def _reason_for_child(stack: Stack, task: TaskRun, stop: Error) -> Error:
+    """A batch or a loop that was called off keeps the code `fail_fast` when its job then stops. But
+    a call-off spares the child's clean-up steps, so those must end with the job's own reason.
+    """
+    if stop.code != "fail_fast" or not stop.is_stop:
+        return stop
+    return replace(job_store.stop_of(stack, task.job_ref) or stop, kind=stop.kind)
 
 
 def _child(agenda: Agenda, task: TaskRun, plan: Planner) -> JobRow:

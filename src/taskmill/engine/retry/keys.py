@@ -72,12 +72,12 @@ def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
     # Later jobs ask whether the key's actor was undone. So `old` becomes the actor if it ran, or
     # if its job's undo has come to it. If it only passed the key on, the earlier actor stays.
     is_latest = is_owed and (
-        owed.has_run(old) or not key.actor or _has_undo_job(stack, old.job_ref)
+        owed.has_run(old) or not key.actor or _undo_of(stack, old.job_ref).has_job
     )
     # A task that did nothing gets no undo when its graph is undone. Its input may change all the
     # same, as the steps before it run again, and that must not fail it as `input_changed`.
     is_free = key.is_used and not key.has_acted and _is_graph_undone(stack, old.job_ref)
-    stands = is_owed and fate.has_stood and not _awaits_undo(stack, old.job_ref)
+    stands = is_owed and fate.has_stood and not _undo_of(stack, old.job_ref).is_awaited
     return replace(
         key,
         may_change=key.may_change or fate.may_change or is_free,
@@ -86,30 +86,28 @@ def passed_on(stack: Stack, old: TaskRun, fate: Fate) -> KeyUse | None:
     )
 
 
-def _awaits_undo(stack: Stack, job_ref: str) -> bool:
+class _Undo(NamedTuple):
+    has_job: bool
+    is_awaited: bool
     """A job can succeed although a child's undo has failed. A retry repeats that undo, so the
-    child's work has not stood.
-    """
-    if (found := cache.recall(stack, name := (job_ref, "awaits undo", done.era(stack)))) is None:
-        job, found = jobs.stored(stack, job_ref.partition("-")[0]), False
-        if job is not None and job.tree.parent is not None:
-            undo_job = jobs.undo_of(stack, job_ref)
-            has_failed = undo_job is not None and undo_job.status is Status.FAILURE
-            found = has_failed or job.retry.unfinished_undo is not None
-        cache.remember(stack, name, found)
-    return bool(found)
+    child's work has not stood."""
+
+
+def _undo_of(stack: Stack, job_ref: str) -> _Undo:
+    found: _Undo | None = cache.recall(stack, name := (job_ref, _Undo, done.era(stack)))
+    if found is None:
+        job, undo_job = jobs.stored(stack, job_ref.partition("-")[0]), jobs.undo_of(stack, job_ref)
+        child = job if job and job.tree.parent else None
+        has_failed = undo_job is not None and undo_job.status is Status.FAILURE
+        is_awaited = child is not None and (has_failed or child.retry.unfinished_undo is not None)
+        cache.remember(stack, name, found := _Undo(undo_job is not None, is_awaited))
+    return found
 
 
 def _is_graph_undone(stack: Stack, job_ref: str) -> bool:
     """The job, or the top-level job that it is part of."""
     refs = filter(None, (job_ref, jobs.fixed_facts(stack, job_ref).tree.root))
-    return any(_has_undo_job(stack, it) for it in refs)
-
-
-def _has_undo_job(stack: Stack, job_ref: str) -> bool:
-    if (found := cache.recall(stack, name := (job_ref, "undone", done.era(stack)))) is None:
-        cache.remember(stack, name, found := bool(jobs.undo_of(stack, job_ref)))
-    return bool(found)
+    return any(_undo_of(stack, it).has_job for it in refs)
 
 
 def _after_attempts(stack: Stack, old: TaskRun) -> KeyUse:

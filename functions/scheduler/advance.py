@@ -101,11 +101,6 @@ def _run(agenda: Agenda, run: AnyRun, work: Work) -> None:
 def _task(agenda: Agenda, task: TaskRun, work: Work) -> None:
     stack = agenda.stack
     match state := task.state:
-        case Ready() | Parked(cause="time" | "children") if groups.is_machines(agenda, task):
-            if isinstance(state, Ready) or _has_come(agenda, task, state.until):
-                from taskmill.engine.machines import rows
-
-                rows.advance(agenda, task)
         case Ready() | Parked(cause="backoff") if doom.calls_off_chunk(agenda, task):
             pass
         case Preparing():
@@ -144,7 +139,7 @@ def _parked(agenda: Agenda, task: TaskRun, state: Parked, work: Work) -> None:
         case "paused" | "stop":
             paused.hold(agenda, task)
         case "children":
-            child_jobs.advance(agenda, task)
+            groups.above(agenda, task).tend_child(task)
         case "builtin":
             builtins.advance(agenda, task)
         case "event":
@@ -169,6 +164,8 @@ def _has_come(agenda: Agenda, record: Record, time: int) -> bool:
 
 
 def _admit(agenda: Agenda, task: TaskRun | None, work: Work) -> None:
+    if task and groups.above(agenda, task).carries_out(task):
+        return
     for changed in admit(agenda, [*filter(None, [task]), *work.companions]):
         agenda.add(changed if changed.status is Status.INIT else None)
 
@@ -211,10 +208,8 @@ def _group_run(agenda: Agenda, run: GroupRun, work: Work) -> None:
             sweep(group, run, run.stop, work)
         case Opening():
             open_group(group, run, work)
-        case Open() if isinstance(group, SequenceGroup):
-            group.wake(run)
         case Open():
-            pass
+            group.wake(run)
         case Closing():
             assert isinstance(group, SequenceGroup)
             group.close(run, state)

@@ -11,16 +11,9 @@ from taskmill.engine.groups.sequence import SequenceGroup
 from taskmill.engine.runs.admit import admit
 from taskmill.engine.work.agenda import Agenda
 from taskmill.model.places import Item, Round, Visit
-from taskmill.model.runs import AnyRun, GroupRun, TaskRun
+from taskmill.model.runs import AnyRun, GroupRun
 from taskmill.model.steps import Machine
 from taskmill.store import flows
-
-
-def is_machines(agenda: Agenda, task: TaskRun) -> bool:
-    """A state that runs no handler, or one of the children of such a state."""
-    if task.step.type or not isinstance(task.place, Visit | Item):
-        return False
-    return isinstance(task.place, Visit) or flows.of(agenda.stack, task).branches is not None
 
 
 def above(agenda: Agenda, run: AnyRun) -> Group[Any]:
@@ -33,7 +26,7 @@ def above(agenda: Agenda, run: AnyRun) -> Group[Any]:
             return Graph(agenda, in_its_place, run)
         case Visit():
             return _machine(agenda, in_its_place, run)
-        case Item() if is_machines(agenda, run):
+        case Item() if not run.step.type and flows.of(agenda.stack, run).branches is not None:
             from taskmill.engine.machines.branches import Branches
 
             return Branches(agenda, in_its_place, run)

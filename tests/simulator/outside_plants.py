@@ -34,7 +34,7 @@ _MACHINES = {
     "a retry repeats the task before a cancel": Plant(
         "Stepper._redriven", "earlier.has_outcome", "False"
     ),
-    "a retry repeats every branch": Plant("_plan", "if lineage.earlier and", "if False and"),
+    "a retry repeats every branch": Plant("tend", "if lineage.earlier and", "if False and"),
     "a handler's result answers its token": Plant(
         "conclude", "task.step.answer_seconds and", "False and"
     ),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
+from taskmill.engine.children import child_jobs
 from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.model.base import Counts, Error
 from taskmill.model.jobs import JobRow
@@ -75,6 +76,17 @@ class Group(ABC, Generic[G]):
 
         Returns the member's row as this has acted on it, or None while parts of that are left.
         """
+
+    def carries_out(self, member: TaskRun) -> bool:
+        """For a task that is due: True if the group has done its work, which needs no claim."""
+        return False
+
+    def tend_child(self, member: TaskRun) -> None:
+        """Make the child job that a task is parked for, or pass on that child's stop or end."""
+        child_jobs.advance(self.agenda, member)
+
+    def wake(self, row: G) -> None:
+        """For an open group that has put itself in the index."""
 
     def note_end(self, member: AnyRun) -> None:
         """Before anything starts after a final member: its failure may doom the group."""

@@ -36,9 +36,6 @@ class SequenceGroup(Group[GroupRun]):
         """Whether the member's end is the sequence's too."""
         return member.error is not None
 
-    def wake(self, row: GroupRun) -> None:
-        """For an open sequence that has put itself in the index."""
-
     @abstractmethod
     def close(self, row: GroupRun, closing: Closing) -> None:
         """Work out the result of a sequence that has no further member, and end it."""

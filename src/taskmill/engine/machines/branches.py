@@ -2,7 +2,7 @@
 that runs the same machine from another state.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from random import Random
@@ -13,6 +13,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from taskmill import bounds
+from taskmill.engine.children import child_jobs, rules
 from taskmill.engine.groups import listings
 from taskmill.engine.groups.pool import Pool
 from taskmill.engine.machines import programs, visits
@@ -20,7 +21,7 @@ from taskmill.engine.machines.loader import Loader
 from taskmill.engine.machines.objects import Objects
 from taskmill.engine.plans import edges, submit
 from taskmill.engine.work import room
-from taskmill.engine.work.agenda import Work
+from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.folders import Pack
 from taskmill.model.flow import Flow, Reference
 from taskmill.model.jobs import JobRow, Outline
@@ -90,7 +91,25 @@ def _program_below(stack: Stack, task: TaskRun) -> Program:
     return Program(top=own.top or str(run.id), within=within)
 
 
-def adopted(stack: Stack, task: TaskRun, draft: submit.Draft) -> submit.Draft:
+def tend(
+    agenda: Agenda, task: TaskRun, plan: Callable[[Loader, TaskRun, JobRow], submit.Draft]
+) -> None:
+    """As `child_jobs.advance`, for a row whose child comes from a definition, by `plan`."""
+
+    def plan_or_retry(stack: Stack, task: TaskRun, job: JobRow) -> submit.Draft:
+        lineage = task.lineage
+        if lineage.earlier and not lineage.is_stale and jobs.stored(stack, lineage.earlier):
+            return _adopted(stack, task, child_jobs.plan_child(stack, task, job))
+        return plan(Loader(stack), task, job)
+
+    try:
+        child_jobs.advance(agenda, task, plan_or_retry)
+    except StateError as error:
+        stack, why = agenda.stack, visits.error_of(error.failed)
+        agenda.add(records.change(stack, task, lambda it: rules.refuse(it, why, stack.moment())))
+
+
+def _adopted(stack: Stack, task: TaskRun, draft: submit.Draft) -> submit.Draft:
     """The retry of an earlier child. It is part of this job's run now, whose rows last longer."""
     [run], program = draft.steps, _program_below(stack, task)
     if isinstance(run.step.shape, Machine):
@@ -110,7 +129,7 @@ def _job(job: JobRow, pack: Pack, step: Step, result: Reference, **fields: Any) 
     return submit.with_steps(job, [submit.new_run(job, 1, 0, step, **fields)], pack)
 
 
-def plan_branch(loader: Loader, item: TaskRun, job: JobRow) -> submit.Draft:
+def _plan_branch(loader: Loader, item: TaskRun, job: JobRow) -> submit.Draft:
     """One branch or iteration."""
     own, shared = (loader.text(item.job_ref, it) for it in (item.input, item.shared))
     start, pack = _read_start(merged(shared, own)), Pack(payloads.PACK)
@@ -221,6 +240,9 @@ def _segments(
 
 class Branches(Pool):
     """The first failure that is not tolerated stops all the other children."""
+
+    def tend_child(self, member: TaskRun) -> None:
+        tend(self.agenda, member, _plan_branch)
 
     def start_next(self, member: AnyRun, work: Work) -> AnyRun | None:
         assert isinstance(member, TaskRun)

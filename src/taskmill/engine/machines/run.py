@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from taskmill.engine.groups import batches, passing, start
 from taskmill.engine.groups.sequence import SequenceGroup
-from taskmill.engine.machines import alarms, executions, programs, visits
+from taskmill.engine.machines import alarms, branches, errands, executions, nested, programs, visits
 from taskmill.engine.machines.loader import Loader
 from taskmill.engine.machines.steps import Stepper
 from taskmill.engine.runs import dispatch
@@ -39,6 +39,19 @@ class MachineRun(SequenceGroup):
     def has_failed(self, member: TaskRun) -> bool:
         """The definition's Retry and Catch decide on any error but a stop."""
         return member.error is not None and member.error.is_stop
+
+    def carries_out(self, member: TaskRun) -> bool:
+        if is_errand := programs.note(member).kind in errands.KINDS:
+            errands.run(self.agenda, member)
+        return is_errand
+
+    def tend_child(self, member: TaskRun) -> None:
+        if member.step.type:
+            # A bound handler has spawned this child, which is a job like any other.
+            super().tend_child(member)
+        else:
+            is_nested = programs.note(member).kind == "nested"
+            branches.tend(self.agenda, member, nested.plan if is_nested else branches.plan_batch)
 
     def start_next(self, member: AnyRun, work: Work) -> AnyRun | None:
         """The run's stop and its alarm are read after each insert, so an older row serves here."""

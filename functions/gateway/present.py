@@ -103,9 +103,9 @@ class Presenter:
             "step": step.step.name,
             "index": id.item if step.step.flow is None else self._index(step),
             "status": status,
+            **self._value(step, result),
+            "error": error and views.of_error(error),
         }
-        shown |= self._value(step, result)
-        shown["error"] = error and views.of_error(error)
         if isinstance(step, TaskRun) and step.child and views.child_id(self._stack, step):
             shown["child_id"] = step.child.id
         if error and flows.is_passed_over(self._stack, step):

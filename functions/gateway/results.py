@@ -55,4 +55,5 @@ def list_results(
 
     if inputs != "none":
         stack.each(add_input, range(len(found)))
-    return reply(replies.ResultPage(results=shown, cursor=cursor))
+    # Given to the constructor, each of thousands of entries would be copied into a view.
+    return reply(replies.ResultPage(results=[], cursor=cursor) | {"results": shown})

@@ -1,7 +1,7 @@
 """Listing a job's tasks, in the order of its steps."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from taskmill.api import replies, views
 from taskmill.api.web import PAGE_BYTES, Reply, Request, match_cursor, reply
@@ -23,16 +23,11 @@ MOST_SCANNED = 10_000
 PAGE_SECONDS = 10
 """A page ends after this long, well before API Gateway would give up on it."""
 
-Position = tuple[int, int]
-"""A step's ordinal, and an index in its batch."""
+Met = tuple[int, int, AnyRun | None, int]
+"""A step's ordinal, an index in its batch, the task there, and how many rows were read for it.
 
-
-class Met(NamedTuple):
-    position: Position
-    task: AnyRun | None
-    """None for what is passed over."""
-    weight: int = 1
-    """How many rows were read for it."""
+The task is None for what is passed over. It is a plain tuple, since a page meets thousands.
+"""
 
 
 class NotSplitYet(Exception):
@@ -74,13 +69,15 @@ def page_of_tasks(
     for_undo, now = room_for_undo(views.undo_job(stack, job)), stack.clock.now
     until = now() + PAGE_SECONDS * SECOND
     try:
-        for position, task, weight in _tasks(stack, job, start, step, status, limit):
+        for ordinal, index, task, weight in _tasks(stack, job, start, step, status, limit):
             is_full = len(found) == limit or room < 0 or scanned >= MOST_SCANNED
             if is_full or (found and now() > until):
-                resume = position
+                resume = ordinal, index
                 break
             scanned += weight
-            if task is not None and status in (None, task.status) and kept in (None, task.is_kept):
+            if task is None or (status is not None and task.status != status):
+                continue
+            if kept is None or task.is_kept == kept:
                 entry, size = weighed(task)
                 found.append(entry)
                 room -= size + for_undo
@@ -119,12 +116,17 @@ def steps_from(stack: Stack, job: JobRow, first: int) -> Iterator[AnyRun]:
 
 
 def _tasks(
-    stack: Stack, job: JobRow, start: Position, name: str | None, status: Status | None, limit: int
+    stack: Stack,
+    job: JobRow,
+    start: tuple[int, int],
+    name: str | None,
+    status: Status | None,
+    limit: int,
 ) -> Iterator[Met]:
     """Every task from `start` on, but perhaps not those of another status."""
     for step in steps_from(stack, job, start[0]):
         if name is not None and step.step.name != name:
-            yield Met((step.ordinal, 0), None)
+            yield step.ordinal, 0, None, 1
             continue
         first = start[1] if step.ordinal == start[0] else 0
         if isinstance(step, GroupRun) and step.is_loop:
@@ -137,7 +139,7 @@ def _tasks(
             else:
                 yield from _items(stack, step, first, limit)
         else:
-            yield Met((step.ordinal, 0), step)
+            yield step.ordinal, 0, step, 1
         if name is not None:
             return
 
@@ -147,12 +149,12 @@ def _rounds(stack: Stack, loop: GroupRun, first: int) -> Iterator[Met]:
     while loop.size is None or first < loop.size:
         page = items.stored_page(stack, loop.id._replace(item=first))
         rounds = [it for index, it in page.items() if loop.size is None or index < loop.size]
-        yield from (Met((loop.ordinal, it.index or 0), it) for it in rounds)
+        yield from ((loop.ordinal, it.index or 0, it, 1) for it in rounds)
         if not rounds:
             break
         first = (rounds[-1].index or 0) + 1
     if first == 0:
-        yield Met((loop.ordinal, 0), loop)
+        yield loop.ordinal, 0, loop, 1
 
 
 def _items(stack: Stack, batch: GroupRun, first: int, wanted: int) -> Iterator[Met]:
@@ -160,12 +162,12 @@ def _items(stack: Stack, batch: GroupRun, first: int, wanted: int) -> Iterator[M
     size, end = batch.size or 0, first + wanted
     while first < size:
         for some in items.pages(stack, batch, first, max(end, first + 1)):
-            yield from (Met((batch.ordinal, at), item) for at, item in enumerate(some, first))
+            yield from ((batch.ordinal, at, item, 1) for at, item in enumerate(some, first))
             first += len(some)
 
 
 def _failed_items(stack: Stack, batch: GroupRun, first: int) -> Iterator[Met]:
     for reached, found in items.failed(stack, batch, first):
-        yield from (Met((batch.ordinal, item.index or 0), item, 0) for item in found)
+        yield from ((batch.ordinal, item.index or 0, item, 0) for item in found)
         if reached < (batch.size or 0):
-            yield Met((batch.ordinal, reached), None, keys.PAGE)
+            yield batch.ordinal, reached, None, keys.PAGE

@@ -1,6 +1,8 @@
 """A job's blobs, as a handler and the core both read and write them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -21,6 +23,8 @@ SMALL_BYTES = 256 * 1024
 """A scheduler reads this much for one record beside its other work. For more, it makes room."""
 
 F = TypeVar("F", bound=Fault)
+
+_start, _end = attrgetter("start"), attrgetter("end")
 
 
 def size(payload: Payload | None) -> int:
@@ -58,20 +62,19 @@ class Folder(NamedTuple):
 
     def load_many(self, stored: Sequence[Payload | None]) -> list[bytes]:
         """With one read of each blob, from the first byte that is wanted of it to the last."""
-        spans: dict[str, Span] = {}
+        wanted: dict[str, list[Span]] = defaultdict(list)
         for it in stored:
             if isinstance(it, Span):
-                known = spans.get(it.name, it)
-                spans[it.name] = Span(it.name, min(known.start, it.start), max(known.end, it.end))
-        blobs = dict(zip(spans, self.stack.each(self.load, list(spans.values())), strict=True))
-
-        def text_of(it: Payload | None) -> bytes:
-            if not isinstance(it, Span):
-                return self.load(it)
-            start = spans[it.name].start
-            return blobs[it.name][it.start - start : it.end - start]
-
-        return list(map(text_of, stored))
+                wanted[it.name].append(it)
+        starts = {name: min(map(_start, some)) for name, some in wanted.items()}
+        spans = [Span(name, starts[name], max(map(_end, some))) for name, some in wanted.items()]
+        blobs = dict(zip(wanted, self.stack.each(self.load, spans), strict=True))
+        return [
+            blobs[it.name][it.start - starts[it.name] : it.end - starts[it.name]]
+            if isinstance(it, Span)
+            else self.load(it)
+            for it in stored
+        ]
 
 
 class Pack:

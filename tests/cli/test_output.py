@@ -49,6 +49,18 @@ def test_nor_does_an_errors_text(taskmill, stub):
     assert "\x1b" not in taskmill("\x1b[2J", code=2).stderr
 
 
+@pytest.mark.parametrize("text", ["é😀", "\x7f", "\x9b1m", "\u202e", "\u2028", "\ud800", "a_url"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_result_is_one_harmless_line_however_its_handler_wrote_it(taskmill, stub, text, indent):
+    task = {"id": "t", "status": "SUCCESS", "result": {text: [text]}, "error": None}
+    page = json.dumps({"results": [task, task], "cursor": None}, ensure_ascii=False, indent=indent)
+    sent = page.encode(errors="backslashreplace")
+    stub.script = [(200, {"id": "j", "status": "SUCCESS"}), (200, sent)]
+    lines = taskmill("results", "j").stdout_bytes.decode().splitlines()
+    assert [json.loads(line) for line in lines] == [task, task]
+    assert all(line.isprintable() for line in lines)
+
+
 def exported(taskmill, stub, results, *flags):
     task = {"id": "t", "step": "=step", "index": None, "status": "SUCCESS", "error": None}
     page = {"results": [task | {"result": result} for result in results], "cursor": None}

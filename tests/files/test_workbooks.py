@@ -19,6 +19,7 @@ from taskmill.files import export, items
 from taskmill.files.schema import Schema
 from taskmill.files.source import BadFile, Options
 from taskmill.values import jsontext
+from taskmill.values.escapes import json_text
 from tests.files import reading
 
 
@@ -132,13 +133,13 @@ def line(index, result=None, **failed):
 
 
 def as_xlsx(lines):
-    with export.tabled(lines) as table:
+    with export.tabled(map(json_text, lines)) as table:
         export.write_xlsx(table, stream := io.BytesIO())
     return stream.getvalue()
 
 
 def as_csv(lines, delimiter=",", decimal="."):
-    with export.tabled(lines) as table:
+    with export.tabled(map(json_text, lines)) as table:
         return "".join(export.csv_lines(table, delimiter, decimal))
 
 

@@ -144,8 +144,10 @@ def reply(
     if TOKEN_PREFIX.encode() in data:
         # A task token passes through inputs and results, and would let a reader answer its task.
         data = _TOKEN_SIGNATURE.sub(rb"\1masked", data)
-    # Lambda wraps a reply in JSON, where escapes can triple text. Bytes go as base64: a third more.
-    body = data if len(data) > bounds.MB else data.decode()
+    # Lambda wraps a reply in JSON of 6 MB at most. Its escapes can double printable ASCII, and
+    # triple other text. A longer reply goes as base64, which is slower but adds only a third.
+    is_plain = data.isascii() and b"\x7f" not in data
+    body = data if len(data) > bounds.MB * (1 + is_plain) else data.decode()
     sent = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
     return Reply(status, sent | {"Content-Type": content_type}, body)
 

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -16,9 +15,10 @@ from taskmill.cli.options import (
     step_option,
 )
 from taskmill.cli.remote import remote
-from taskmill.client import Client, Invalid, TaskResult, reading, trees
+from taskmill.client import Client, Invalid, Job, TaskResult, reading, trees
 from taskmill.client.reading import Inputs
 from taskmill.files import export
+from taskmill.values import jsontext
 from taskmill.values.escapes import json_text, safe
 
 
@@ -79,20 +79,18 @@ def results(
         terminal.note("The job is still open, so results are missing. To wait, pass --wait.")
     # A table has the input of each task that failed, so that it can be mended.
     inputs: Inputs = "all" if with_input else "failed" if is_table else "none"
-    if children:
-        # A child that succeeded can hold a task that failed, so the stack cannot do the filtering.
-        every = trees.walk(client, client.results(job, step=step, inputs=inputs), inputs)
-        trails = (trail for trail in every if status in (None, trail[-1].status))
-        trails = (trail for trail in trails if not _is_unjoined(trail[-1]))
+    lines: Iterator[str]
+    if children or bare:
+        trails = _trails(client, job, step, status, inputs, children)
+        if bare:
+            lines = (json_text(it["result"]) for *_, it in trails if it["status"] == "SUCCESS")
+        else:
+            lines = map(_line, trails)
     else:
-        trails = ((task,) for task in client.results(job, step=step, status=status, inputs=inputs))
-    lines: Iterator[Any]
-    if bare:
-        lines = (task["result"] for *_, task in trails if task["status"] == "SUCCESS")
-    else:
-        lines = map(_line, trails)
+        sent = reading.result_texts(client, job, step=step, status=status, inputs=inputs)
+        lines = _lines(client, sent)
     if not is_table:
-        terminal.write_all(json_text(line) + "\n" for line in lines)
+        terminal.write_all(line + "\n" for line in lines)
         return
     with export.tabled(lines) as table:
         if xlsx:
@@ -105,6 +103,17 @@ def results(
         terminal.write_all(safe(it[:-2], keep="\n\t") + "\n" if is_shown else it for it in texts)
 
 
+def _trails(
+    client: Client, job: Job, step: str | None, status: str | None, inputs: Inputs, children: bool
+) -> Iterator[tuple[TaskResult, ...]]:
+    if not children:
+        return ((task,) for task in client.results(job, step=step, status=status, inputs=inputs))
+    # A child that succeeded can hold a task that failed, so the stack cannot do the filtering.
+    every = trees.walk(client, client.results(job, step=step, inputs=inputs), inputs)
+    trails = (trail for trail in every if status in (None, trail[-1].status))
+    return (trail for trail in trails if not _is_unjoined(trail[-1]))
+
+
 def _is_unjoined(task: TaskResult) -> bool:
     """Its child's results are too large to be joined, and the lines of that child have them all."""
     try:
@@ -114,7 +123,17 @@ def _is_unjoined(task: TaskResult) -> bool:
     return False
 
 
-def _line(trail: tuple[TaskResult, ...]) -> dict[str, Any]:
+def _lines(client: Client, sent: Iterator[bytes]) -> Iterator[str]:
+    """Parsing is most of this command's work, so a line is printed as the API sent it.
+
+    That will not do if it has a link in place of a value, or a character that a terminal obeys.
+    """
+    for text in map(bytes.decode, sent):
+        is_ready = text.isprintable() and '_url"' not in text
+        yield text if is_ready else _line((TaskResult(jsontext.read(text), client),))
+
+
+def _line(trail: tuple[TaskResult, ...]) -> str:
     task = trail[-1]
     line = dict(task)
     if "result_url" in task or "input_url" in task:
@@ -122,4 +141,4 @@ def _line(trail: tuple[TaskResult, ...]) -> dict[str, Any]:
         line = {name: task[name] for name in (it.removesuffix("_url") for it in task)}
     if len(trail) > 1:
         line["step"] = f"{reading.place(*trail[:-1])}/{task.step}"
-    return line
+    return json_text(line)

@@ -2,39 +2,76 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
+
+import msgspec
 
 from taskmill import bounds
 from taskmill.client.transport import Transport
+from taskmill.values import jsontext
 
 T = TypeVar("T")
 
 PAGE = 1000
 
 
+class _Results(TypedDict):
+    results: list[msgspec.Raw]
+    cursor: str | None
+
+
 def entries(
     transport: Transport, path: str, field: str, limit: int | None, filters: Mapping[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    """Results are read to their end, so the stack makes the next page while one is being used."""
-    is_bulk = field == "results"
-    size = bounds.RESULTS_PAGE if is_bulk else min(limit or PAGE, PAGE)
+    query = {**filters, "limit": min(limit or PAGE, PAGE)}
+    page = _read(transport, path, field, query, None)
+    yield from page[field]
+    while page["cursor"] is not None:
+        page = _read(transport, path, field, query, page["cursor"])
+        yield from page[field]
+
+
+def result_texts(transport: Transport, path: str, filters: Mapping[str, Any]) -> Iterator[bytes]:
+    """Each entry of a list of results, as JSON that is not yet parsed.
+
+    Results are read to their end, so the stack makes the next page while one is being used.
+    """
+    query = {**filters, "limit": bounds.RESULTS_PAGE}
 
     def read(cursor: str | None) -> Any:
-        page = transport.call("GET", path, query={**filters, "limit": size, "cursor": cursor})
-        if cursor is not None and page["cursor"] == cursor and not page[field]:
-            # The rest of the job is still being split into tasks.
-            time.sleep(0.25)
-        return page
+        return _read(transport, path, "results", query, cursor, _split)
 
     page = read(None)
     while page["cursor"] is not None:
-        following: Callable[[], Any] = partial(read, page["cursor"])
-        following = _in_thread(following) if is_bulk else following
-        yield from page[field]
+        following = _in_thread(read, page["cursor"])
+        yield from map(bytes, page["results"])
         page = following()
-    yield from page[field]
+    yield from map(bytes, page["results"])
+
+
+def _read(
+    transport: Transport,
+    path: str,
+    field: str,
+    query: Mapping[str, Any],
+    cursor: str | None,
+    read: Callable[[bytes], Any] = jsontext.read,
+) -> Any:
+    page = transport.call("GET", path, query={**query, "cursor": cursor}, read=read)
+    if cursor is not None and page["cursor"] == cursor and not page[field]:
+        # The rest of the job is still being split into tasks.
+        time.sleep(0.25)
+    return page
+
+
+def _split(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data, type=_Results)
+    except (ValueError, RecursionError):
+        # msgspec refuses an unpaired surrogate, even in text that it only passes over.
+        page = jsontext.read(data)
+        return page | {"results": jsontext.dump_each(page["results"])}
 
 
 def begun(listed: Iterator[T]) -> Iterator[T]:
@@ -48,12 +85,12 @@ def begun(listed: Iterator[T]) -> Iterator[T]:
     return every()
 
 
-def _in_thread(call: Callable[[], Any]) -> Callable[[], Any]:
+def _in_thread(call: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
     """Starts the call in a thread, and gives a function that waits for what it returns."""
     # Imported late: most commands read no second page.
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1)
-    future = pool.submit(call)
+    future = pool.submit(call, *arguments)
     pool.shutdown(wait=False)
     return future.result

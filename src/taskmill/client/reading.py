@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from taskmill import bounds
 from taskmill.api import replies
@@ -24,6 +24,9 @@ from taskmill.client.arguments import Id, segment
 from taskmill.client.errors import JobFailed, NotFound
 from taskmill.client.transport import Transport
 from taskmill.problems import nearest, quoted
+from taskmill.values import jsontext
+
+T = TypeVar("T")
 
 Inputs = Literal["none", "failed", "all"]
 
@@ -230,8 +233,9 @@ class Reader:
         limit: int | None = None,
     ) -> Iterator[TaskRecord]:
         """In the order of the job's steps, and a batch in item order."""
-        found = self._of_job(job, "tasks", limit, step, status=status)
-        return (TaskRecord(it, self) for it in found)
+        path = f"/v1/jobs/{segment(job)}/tasks"
+        found = self._pages(path, "tasks", limit, step=step, status=status)
+        return (TaskRecord(it, self) for it in self._of_step(job, step, found))
 
     def results(
         self,
@@ -245,8 +249,8 @@ class Reader:
 
         `inputs` says which tasks come with their `input`. Any other takes a request for it.
         """
-        found = self._of_job(job, "results", None, step, status=status, inputs=inputs)
-        return (TaskResult(it, self) for it in found)
+        found = result_texts(self, job, step=step, status=status, inputs=inputs)
+        return (TaskResult(jsontext.read(it), self) for it in found)
 
     def task(self, task: Id) -> TaskRecord:
         return TaskRecord(self._transport.call("GET", f"/v1/tasks/{segment(task)}"), self)
@@ -262,11 +266,9 @@ class Reader:
         """A job's result, of any size. Raises `Conflict` if it has none."""
         return self._transport.call("GET", f"/v1/jobs/{segment(job)}/result")
 
-    def _of_job(
-        self, job: Id, field: str, limit: int | None, step: str | None, **filters: Any
-    ) -> Iterator[dict[str, Any]]:
-        path, task = f"/v1/jobs/{segment(job)}/{field}", None
-        for task in self._pages(path, field, limit, step=step, **filters):
+    def _of_step(self, job: Id, step: str | None, tasks: Iterator[T]) -> Iterator[T]:
+        task = None
+        for task in tasks:
             yield task
         # A misspelt step would otherwise pass for one with no such tasks.
         if task is None and step is not None:
@@ -293,6 +295,15 @@ class Reader:
         self, path: str, field: str, limit: int | None = None, **filters: Any
     ) -> Iterator[dict[str, Any]]:
         return islice(pages.entries(self._transport, path, field, limit, filters), limit)
+
+
+def result_texts(
+    client: Reader, job: Id, *, step: str | None, status: str | None, inputs: Inputs
+) -> Iterator[bytes]:
+    """As `Reader.results`, but each is the JSON that the API sent, to be printed or parsed."""
+    path, filters = f"/v1/jobs/{segment(job)}/results", {"status": status, "inputs": inputs}
+    found = pages.result_texts(client._transport, path, {"step": step, **filters})
+    return client._of_step(job, step, found)
 
 
 def _deadline(timeout: float | None) -> float:

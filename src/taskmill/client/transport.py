@@ -6,7 +6,7 @@ import math
 import random
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from time import monotonic, sleep, time
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlencode, urljoin, urlsplit
@@ -76,6 +76,7 @@ class Transport:
         repeatable: bool = True,
         retries: int | None = None,
         until: float = math.inf,
+        read: Callable[[bytes], Any] = jsontext.read,
     ) -> Any:
         """The JSON of a successful reply. Query parameters that are None are left out.
 
@@ -103,7 +104,7 @@ class Transport:
         if not 200 <= reply.status < 300:
             raise self._refusal(reply)
         try:
-            return None if reply.status == 204 else jsontext.read(reply.data)
+            return None if reply.status == 204 else read(reply.data)
         except ValueError:
             raise errors.ApiError(BARE_REPLIES[404].format(url=self.url), reply.status) from None
 

@@ -14,6 +14,7 @@ from taskmill.files import guards, numbers
 from taskmill.files.schema import kind_of
 from taskmill.files.spool import spooled
 from taskmill.problems import TooLarge
+from taskmill.values import jsontext
 from taskmill.values.escapes import json_text
 
 FLOW_FIELDS = ("child_id", "passed_over", "undo")
@@ -40,14 +41,15 @@ class Table:
 
 
 @contextmanager
-def tabled(lines: Iterable[Line]) -> Iterator[Table]:
-    """`lines` are as `taskmill results` prints them. The header depends on all of them, so they
-    wait in a file."""
+def tabled(texts: Iterable[str]) -> Iterator[Table]:
+    """`texts` are the lines that `taskmill results` prints. The header depends on all of them, so
+    they wait in a file."""
     keys: Keys = {"input": {}, "result": {}}
     said: set[str] = set()
 
-    def surveyed() -> Iterator[Line]:
-        for line in lines:
+    def surveyed() -> Iterator[str]:
+        for text in texts:
+            line = jsontext.read(text)
             if "input" in line and line["status"] in guards.TO_MEND:
                 said.add(guards.TYPES_COLUMN)
                 if line["input"] is None:
@@ -56,7 +58,7 @@ def tabled(lines: Iterable[Line]) -> Iterator[Table]:
             for field, seen in keys.items():
                 if (value := line.get(field)) is not None and len(seen) <= MOST_KEYS:
                     seen |= dict.fromkeys(value if _spreads(value) else [None])
-            yield line
+            yield text
 
     with spooled(surveyed()) as held:
         kept: Keys = {
@@ -69,7 +71,7 @@ def tabled(lines: Iterable[Line]) -> Iterator[Table]:
         types = [guards.TYPES_COLUMN] * (guards.TYPES_COLUMN in said)
         yield Table(
             [*guards.FIRST_COLUMNS, *names, *flow, *types, guards.LAST_COLUMN],
-            lambda: (_values(line, kept, flow, bool(types)) for line in held()),
+            lambda: (_values(jsontext.read(it), kept, flow, bool(types)) for it in held()),
         )
 
 

@@ -17,6 +17,7 @@ from taskmill.local.lambdas import Lambdas
 from taskmill.local.template import Route
 from taskmill.model.base import Status
 from taskmill.problems import quoted
+from taskmill.values import jsontext
 
 VERDICT_SECONDS = 1
 """How long the authorizer's consent to a key is remembered."""
@@ -138,7 +139,7 @@ class Api:
 
     def _call(self, function: str, event: dict[str, Any]) -> Any:
         reply = self._lambdas.call(self._lambdas.functions[function], msgspec.json.encode(event))
-        answer = json.loads(reply.payload)
+        answer = jsontext.read(reply.payload)
         if reply.failed:
             raise Refusal(500, f"The function {function} failed: {answer['errorType']}.")
         return answer

@@ -28,12 +28,12 @@ class Questions:
         self._room = bounds.BODY_BYTES
         self._places: dict[tuple[str, str], dict[bytes, str]] = defaultdict(dict)
 
-    def has_room(self, type: Type) -> bool:
+    def takes_more(self, type: Type) -> bool:
         asked = self._places.get((type.name, type.function), ())
         return type.checks_inputs and self._room > 0 and len(asked) < MOST_INPUTS
 
     def add(self, type: Type, input: Any, place: str, *, is_whole: bool) -> None:
-        if self.has_room(type):
+        if self.takes_more(type):
             text = jsontext.dump({"input": input, "is_whole": is_whole})
             self._room -= len(text)
             if self._room >= 0:

@@ -114,12 +114,12 @@ class StepPlanner:
             _refuse_handler_options(step, prefix)
         if step.undo:
             undo_type = self._type(step.undo.type, f"{prefix}undo.type")
-            if "input" in step.undo.model_fields_set and not step.undo.input_from:
+            is_whole = "input" in step.undo.model_fields_set and not step.undo.input_from
+            if is_whole:
                 with at(f"{prefix}undo.input"):
                     items.check_input(undo_type, step.undo.input)
-            is_whole = "input" in step.undo.model_fields_set and not step.undo.input_from
             self.questions.add(undo_type, step.undo.input, f"{prefix}undo.input", is_whole=is_whole)
-        if self.questions.has_room(type):
+        if self.questions.takes_more(type):
             self._note_inputs(step, type, prefix)
         if step.is_batch:
             shared = self._stored(jsontext.dump(step.input), payloads.INLINE_SHARED)

@@ -1,7 +1,5 @@
 """What AWS refuses the scheduler and the monitor, kept where the stack's health can read it."""
 
-from typing import TypeVar
-
 from msgspec.structs import replace
 
 from taskmill.bounds import clip
@@ -9,8 +7,6 @@ from taskmill.model.timers import Timer
 from taskmill.ports import Denied, Key, NoSuchBlob, Unavailable
 from taskmill.stack import Stack
 from taskmill.store import cache, keys, records
-
-T = TypeVar("T")
 
 BLOB = "jobs/denial"
 """Holds the time and the text of a denial that the table would not take."""

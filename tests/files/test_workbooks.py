@@ -276,6 +276,26 @@ def test_a_far_stray_cell_is_refused_before_the_sheet_takes_memory(cell):
     assert read(content, sheet="Other") == [{"name": "Alan"}]
 
 
+def zipped(member):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr(member, "")
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.ods", zipped("content.xml")),
+        ("a.xlsb", zipped("xl/workbook.bin")),
+        ("a.xls", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600)),
+    ],
+    ids=["ods", "xlsb", "xls"],
+)
+def test_a_workbook_that_cannot_be_checked_is_refused_with_the_way_out(name, content):
+    with pytest.raises(BadFile, match=r"another format than \.xlsx.*Save it as \.xlsx"):
+        list(items.read(io.BytesIO(content), name, Options(), Schema(None), print))
+
+
 def test_a_far_cell_that_has_only_a_style_is_no_value():
     with Workbook(stream := io.BytesIO()) as book:
         sheet = book.add_worksheet()

@@ -14,7 +14,6 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
-    MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -31,6 +30,7 @@ _PADDING = re.compile(rb'formatCode="(?:[^".,#0]*0){2,}[^".,#]*"')
 def rows(stream: IO[bytes], options: Options, schema: Schema, say: Say) -> Iterator[Row]:
     """Those that are not empty, from `--header-line` on. calamine holds a sheet in memory."""
     content = stream.read()
+    _require_xlsx(io.BytesIO(content))
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         padded_to = _padded_to(io.BytesIO(content))
@@ -48,6 +48,19 @@ def rows(stream: IO[bytes], options: Options, schema: Schema, say: Say) -> Itera
                     yield Row(line, cells)
     except CalamineError as error:
         raise Refusal(None, f"this workbook cannot be read: {error}. Save it as .xlsx.") from None
+
+
+def _require_xlsx(data: IO[bytes]) -> None:
+    """calamine opens other formats too, but only in this one can we see stray cells, which would
+    fill the memory, and the number formats that hide leading zeros."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(data) as archive:
+        if "xl/workbook.xml" in archive.namelist():
+            return
+    raise Refusal(
+        None,
+        "this workbook cannot be read: it has another format than .xlsx, or a password, or is "
+        "damaged. Save it as .xlsx.",
+    )
 
 
 def _chosen(
@@ -93,10 +106,9 @@ def _values(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
     if not sheet.height or sheet.start is None:
         return
     spans: dict[int, list[tuple[int, int]]] = {}
-    with suppress(MergedCellsNotSupported):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            if 0 <= left - sheet.start[1] < sheet.width:
-                spans.setdefault(top, []).append((left - sheet.start[1], bottom))
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        if 0 <= left - sheet.start[1] < sheet.width:
+            spans.setdefault(top, []).append((left - sheet.start[1], bottom))
     carried: list[tuple[int, int, Any]] = []
     cells: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for at, values in enumerate(cells):

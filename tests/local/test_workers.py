@@ -279,6 +279,17 @@ def test_changed_files_are_reloaded(tmp_path):
         wait_until(lambda: dev.request("POST", "/v1/jobs", json={"type": "greet"}).status == 422)
 
 
+def test_a_job_that_is_submitted_just_after_a_save_runs_the_saved_code(tmp_path):
+    (package := tmp_path / "counting").mkdir()
+    (package / "__init__.py").touch()
+    (package / "words.py").touch()
+    (file := package / "app.py").write_text(source("count", "0"))
+    with running_dev(tmp_path, handlers=[file], tick=NO_TICKS) as dev:
+        for number in (1, 22, 333):
+            file.write_text(source("count", str(number)))
+            assert dev.run({"type": "count"})["result"] == number
+
+
 @pytest.mark.parametrize("are_packages", [False, True])
 def test_handlers_in_two_folders_each_get_their_own_neighbours(tmp_path, are_packages):
     for name in "ab":

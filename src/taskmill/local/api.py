@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode
@@ -62,8 +62,12 @@ class Refusal(Exception):
 
 
 class Api:
-    def __init__(self, routes: Sequence[Route], lambdas: Lambdas) -> None:
+    def __init__(
+        self, routes: Sequence[Route], lambdas: Lambdas, catch_up: Callable[[], None]
+    ) -> None:
+        """`catch_up` returns once the handlers' files are loaded as they were last saved."""
         self._lambdas = lambdas
+        self._catch_up = catch_up
         # As on API Gateway, the most specific route wins.
         ranked = sorted(routes, key=lambda it: ("+}" in it.path, it.method == "ANY"))
         self._routes = [(_pattern(route.path), route) for route in ranked]
@@ -77,6 +81,9 @@ class Api:
             event["requestContext"]["authorizer"] = {"lambda": self._authorize(event)}
         if body := b"".join(request.body):
             event |= {"body": base64.b64encode(body).decode(), "isBase64Encoded": True}
+        if route.function == self._lambdas.roles["Generator"].name:
+            # A job that is submitted or retried just after a save must not run the old code.
+            self._catch_up()
         job = request.method == "GET" and _JOB_PATH.fullmatch(event["rawPath"])
         if job and (seconds := _take_wait(event)):
             return self._wait(route, event, job[1], seconds)

@@ -103,6 +103,7 @@ class Dev:
         self._files = HandlerFiles(
             options.handlers, options.plain, options.function_timeout_seconds
         )
+        self._reloading = threading.Lock()
         if refusals := self._deploy(at_start=True):
             raise DevError("\n".join(refusals))
         self._chore("set_key", self.api_key)
@@ -117,13 +118,25 @@ class Dev:
         """Reload the handler files whenever they change. Never returns, but raises `DevError`."""
         while self._processes.is_alive:
             time.sleep(WATCH_SECONDS)
-            if self._files.has_changed():
-                try:
-                    refusals = self._deploy(at_start=False)
-                    console.say("\n".join([f"Reloaded. Types: {', '.join(self.types)}", *refusals]))
-                except DevError as error:
-                    console.say(f"Not reloaded. {error}")
+            with self._reloading:
+                if self._files.has_changed():
+                    self._reload()
         raise DevError("The process that starts the workers has died.")
+
+    def _reload(self) -> None:
+        try:
+            refusals = self._deploy(at_start=False)
+            console.say("\n".join([f"Reloaded. Types: {', '.join(self.types)}", *refusals]))
+        except DevError as error:
+            console.say(f"Not reloaded. {error}")
+
+    def _await_reload(self) -> None:
+        """`watch` does the reloading, since it knows when an editor has finished saving."""
+        until = time.monotonic() + 10 * WATCH_SECONDS
+        while self._files.is_stale() and time.monotonic() < until:
+            time.sleep(WATCH_SECONDS / 10)
+        with self._reloading:
+            pass
 
     def _make_setup(self) -> Setup:
         options, stack = self._options, template.read()
@@ -175,7 +188,7 @@ class Dev:
 
     def _serve(self, cleanup: ExitStack) -> None:
         setup, lambdas, server = self._setup, self._lambdas, self._server
-        server.api = Api(template.read().routes, lambdas)
+        server.api = Api(template.read().routes, lambdas, self._await_reload)
         server.blobs = setup.folder_blobs()
         _in_background(lambda: server.serve_forever(0.1))
         cleanup.callback(server.shutdown)

@@ -43,6 +43,9 @@ class HandlerFiles:
         before, self._seen = self._seen, _marks(list(self._loaded))
         return self._seen == before != self._loaded
 
+    def is_stale(self) -> bool:
+        return _marks(list(self._loaded)) != self._loaded
+
     def load(self, lambdas: Lambdas, *, at_start: bool) -> dict[str, Function]:
         """The function of each type. Raises `DevError`."""
         if not self._named:

@@ -157,6 +157,6 @@ def test_a_type_stays_due_while_some_keys_queues_are_left():
 def test_a_time_that_was_not_used_is_taken_back_with_the_turn_that_it_cost():
     before, after = (Turn("a", 0),), (Turn("b", 0),)
     limit = rates.reserved(replace(IDLE, turns=after), [A, B], [(A, NOW), (B, NOW + 1)], AT)
-    back = rates.unused(limit, A, before)
+    back = rates.unused(limit, [A], before)
     assert [rates.has_time(back, NOW, waiter) for waiter in (A, B)] == [False, True]
     assert back.turns == before

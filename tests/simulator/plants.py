@@ -8,7 +8,15 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tests.simulator import sources
-from tests.simulator.tenants import Interrupted, Namespaces, Paced, Streamed, Tenants
+from tests.simulator.tenants import (
+    Crowded,
+    Interrupted,
+    Littered,
+    Namespaces,
+    Paced,
+    Streamed,
+    Tenants,
+)
 from tests.simulator.workload import Backfills, Pools, Workload
 
 
@@ -242,9 +250,19 @@ PLANTS = {
     ),
     "a lost slot costs a key its turn": Plant(
         "Queue._pace",
-        "self.rate.give_back(first)",
+        "self.rate.give_back(lost)",
         "pass",
         TENANTS | {"workload": Paced, "repeated": 0.5},
+    ),
+    "a waiter's slot is left vacant until its time": Plant(
+        "Queue._serve",
+        "    slot = grant.slot and",
+        "    stack.clock.sleep(max(grant.time - stack.clock.now(), 0) / SECOND)\n"
+        "    slot = grant.slot and",
+        TENANTS | {"workload": Crowded, "repeated": 0.5},
+    ),
+    "an abandoned entry costs a turn": Plant(
+        "Queue._waiting", "self._abandoned.append(waiter)", "pass", TENANTS | {"workload": Littered}
     ),
     "the rate forgets the last dispatch": Plant(
         "dispatch_times", "max(now + SETUP, limit.last_at + gap)", "now"

@@ -1,7 +1,26 @@
 """Jobs that compete for one limit: backlogs, named keys, trees, and a stream of newer jobs."""
 
+from functools import partial
+
+from msgspec.structs import replace
+
+from taskmill.model.limits import LimitId
+from taskmill.store import limits, records
 from tests.simulator import clients
 from tests.simulator.workload import Workload
+
+
+def litter(world, type, copies, position=-1):
+    """Put abandoned entries before one waiter, as schedulers do that race to queue its task."""
+
+    def leave(stack):
+        if queue := limits.waiters(stack, LimitId(type), 100):
+            waiter = queue[position % len(queue)]
+            for version in range(waiter.task_version - copies, waiter.task_version):
+                rank = f"{waiter.rank.rpartition('.')[0]}.{version}"
+                records.create(stack, replace(waiter, rank=rank, task_version=version))
+
+    world.request(leave)
 
 
 class Tenants(Workload):
@@ -74,6 +93,17 @@ class Namespaces(Tenants):
             world.at(rng.choice((0, 0, 2)), lambda job=job: clients.submit(world, job))
 
 
+class Littered(Namespaces):
+    """Abandoned entries stand in the queue."""
+
+    def start(self):
+        super().start()
+        world, rng = self._world, self._rng
+        for seconds in (1, 3, 6):
+            copies, position = rng.randint(1, 8), rng.randrange(100)
+            world.at(seconds, partial(litter, world, self._types[0], copies, position))
+
+
 class Interrupted(Tenants):
     streams = ((6, 2.4),)
 
@@ -97,3 +127,19 @@ class Paced(Tenants):
     def __init__(self, world, *, prompt):
         super().__init__(world, prompt=prompt)
         self._slots, self._rate, self._seconds = 2, 2, 2
+
+
+class Crowded(Tenants):
+    """Quick tasks under a rate and slots, so that many schedulers sleep until their times."""
+
+    streams = (None,)
+    named_shares = (0,)
+
+    def __init__(self, world, *, prompt):
+        super().__init__(world, prompt=prompt)
+        self._slots, self._rate, self._seconds = 4, 8, 0.1
+
+    def start(self):
+        super().start()
+        for _ in range(2):
+            self._world.at(0, self._submit)

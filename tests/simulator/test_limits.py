@@ -7,14 +7,38 @@ import pytest
 from taskmill.engine.limits import arrive
 from taskmill.engine.runs import dispatch
 from taskmill.model.base import Status
+from taskmill.model.limits import LimitId
 from taskmill.stack import SECOND
+from taskmill.store import limits
 from tests.simulator import clients, endings
 from tests.simulator.faults import Faults, Typical
+from tests.simulator.tenants import litter
 from tests.simulator.world import TICK
 
 
 def claim_times(world):
     return [time for time, _ in world.checks.claims]
+
+
+def order(world):
+    """Of the claims, each as the name of its job."""
+    return "".join(world.checks.jobs[task.job_ref].name for _, task in world.checks.claims)
+
+
+def queue_up(world, limit, names, owner="fair_key"):
+    """Each name gets a job of six tasks, which wait until the type is resumed."""
+    clients.configure(world, "work", limit | {"paused": True})
+    world.run(20)
+    for name in names:
+        job = {"name": name, owner: name, "type": "work", "items": [{"seconds": 5}] * 6}
+        clients.submit(world, job)
+    world.run(5)
+
+
+def resume(world):
+    clients.configure(world, "work", {"paused": False})
+    world.run()
+    endings.check(world)
 
 
 def test_the_others_run_once_the_only_slots_holder_is_recovered(world):
@@ -103,6 +127,61 @@ def test_a_claim_that_loses_its_write_costs_its_fair_key_no_turn_under_a_rate(
     world.run()
     indexes = [task.index for _, task in world.checks.claims]
     assert indexes.index(None) == lost_after[0]
+
+
+def test_every_waiter_that_loses_its_write_has_its_turn_in_the_next_lap(tickless, monkeypatch):
+    world, claim, lost = tickless, dispatch.claim, []
+
+    def four_lose(agenda, task, *more):
+        if len(lost) == 4:
+            return claim(agenda, task, *more)
+        lost.append(task)
+        return False, task
+
+    monkeypatch.setattr(dispatch, "claim", four_lose)
+    queue_up(world, {"rate_per_second": 8}, "abc")
+    resume(world)
+    assert [task.index for _, task in world.checks.claims][:6] == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_waiter_has_its_slot_while_its_scheduler_sleeps_until_its_time(new_world):
+    world = new_world(Faults(ticks=False), latency=Typical())
+    queue_up(world, {"rate_per_second": 8, "max_concurrency": 4}, "a")
+    clients.configure(world, "work", {"paused": False})
+    while not world.checks.claims:
+        world.run(0.01)
+    assert len(world.checks.claims) == 1
+    assert len(world.look(limits.slots, LimitId("work"), 0, 4)) == 4
+
+
+@pytest.mark.parametrize("owner", ["namespace", "fair_key"])
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"max_concurrency": 1},
+        {"max_concurrency": 4},
+        {"rate_per_second": 0.5},
+        {"rate_per_second": 8},
+        {"rate_per_second": 5, "max_concurrency": 1},
+    ],
+    ids=str,
+)
+def test_abandoned_entries_cost_nobody_a_turn(world, limit, owner):
+    queue_up(world, limit, "ab", owner)
+    litter(world, "work", 40, position=7)
+    world.run(5)
+    resume(world)
+    assert sorted(order(world)[:4]) == list("aabb")
+    assert sorted(order(world)[4:8]) == list("aabb")
+
+
+def test_abandoned_entries_use_up_none_of_a_rate(tickless):
+    world = tickless
+    queue_up(world, {"rate_per_second": 0.1}, "a")
+    litter(world, "work", 40, position=2)
+    world.run(5)
+    resume(world)
+    assert all(later - earlier < 11 * SECOND for earlier, later in pairwise(claim_times(world)))
 
 
 def test_tasks_that_are_cancelled_as_they_join_a_queue_use_up_none_of_its_rate(

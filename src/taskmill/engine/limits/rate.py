@@ -1,5 +1,6 @@
 """Giving out dispatch times under a type's `rate_per_second`."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
@@ -17,6 +18,8 @@ class Rate:
         self._id = id
         self._reminder = reminder
         self._written: dict[int, Limit] = {}
+        self._before = Limit(limit=id)
+        """The limit's row as it was before this scheduler last took times."""
         self._turns_before: dict[str, tuple[Turn, ...]] = {}
         """For each rank that was given a time, how the laps stood until then."""
         self.skipped_some = False
@@ -47,7 +50,7 @@ class Rate:
             else:
                 won, current = records.write(self._stack, taken)
             if won and current:
-                self._written[limit.updated_at] = current
+                self._before, self._written[limit.updated_at] = limit, current
                 return timed
             if current and current.due is not None and current.last_at != limit.last_at:
                 # Another scheduler took times first, and will read the queue again after using
@@ -56,14 +59,24 @@ class Rate:
                 return []
             limit = current or Limit(limit=self._id)
 
-    def give_back(self, waiter: Waiter) -> None:
-        """The waiter could not go at its time, as another scheduler wrote its slot or task first.
+    def give_back(self, waiters: Sequence[Waiter]) -> None:
+        """These waiters did not go at their times, so their fair keys have had no turn.
 
-        Its fair key has had no turn. Were the lap to go on, the key that comes after a rival's
-        could lose in this way every time.
+        Were the lap to go on, the key that comes after a rival's could lose its slot every time.
+        And a waiter that kept its time would be skipped in every lap until that time had lapsed.
         """
-        before, limit = self._turns_before[waiter.rank], limits.get(self._stack, self._id)
-        records.change(self._stack, limit, lambda it: rates.unused(it, waiter, before))
+        before, limit = self._turns_before[waiters[0].rank], limits.get(self._stack, self._id)
+        records.change(self._stack, limit, lambda it: rates.unused(it, waiters, before))
+
+    def give_all_back(self, waiters: Sequence[Waiter]) -> None:
+        """Give back all that `reserve` has just given to these waiters.
+
+        If another scheduler has written the row since, it may have taken the times that follow.
+        The rate then goes on from those, and only the turns are given back.
+        """
+        written = self._written[self._before.updated_at]
+        if not records.write(self._stack, rates.all_unused(written, self._before))[0]:
+            self.give_back(waiters)
 
     def after_own_writes(self, limit: Limit) -> Limit:
         """The limit's row as it is now, if no other scheduler has written it since `limit`."""

@@ -52,10 +52,16 @@ def reserved(
     return replace(limit, last_at=last_at, times=times, due=by(limit, at.soon))
 
 
-def unused(limit: Limit, waiter: Waiter, turns: tuple[Turn, ...]) -> Limit:
-    """Take back the waiter's time, and set the laps back to `turns`, so that it is next again."""
-    times = {it: time for it, time in limit.times.items() if it != _checksum(waiter)}
+def unused(limit: Limit, waiters: Sequence[Waiter], turns: tuple[Turn, ...]) -> Limit:
+    """Take back the waiters' times, and set the laps back to `turns`, so that they come again."""
+    theirs = set(map(_checksum, waiters))
+    times = {it: time for it, time in limit.times.items() if it not in theirs}
     return replace(limit, times=times, turns=turns)
+
+
+def all_unused(limit: Limit, before: Limit) -> Limit:
+    """None of the times that were given since `before` is used, so they can be given again."""
+    return replace(limit, last_at=before.last_at, times=before.times, turns=before.turns)
 
 
 def next_time(limit: Limit, per_second: float, now: int) -> int:

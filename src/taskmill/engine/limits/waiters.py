@@ -60,4 +60,16 @@ def may_wait_as(task: TaskRun, waiter: Waiter) -> bool:
 
 def has_just_left(task: TaskRun, now: int) -> bool:
     """Of a task that no longer waits: another scheduler has let it go, and deletes its waiter."""
-    return task.error is None and now - task.updated_at < SECOND
+    return not (task.status.final and task.error) and now - task.updated_at < SECOND
+
+
+def is_abandoned(task: TaskRun | None, waiter: Waiter, now: int) -> bool:
+    """The task does not wait as `waiter`, and no scheduler has just given it a turn as that.
+
+    A scheduler leaves such an entry if it dies, or if another queues the same task at that moment.
+    """
+    if task is None:
+        return True
+    if isinstance(task.state, Queued) and task.state.limit == waiter.limit:
+        return not may_wait_as(task, waiter)
+    return not may_wait_as(task, waiter) and not has_just_left(task, now)

@@ -18,8 +18,13 @@ class Entry:
     runs: list = field(default_factory=list)
     """Those whose handlers sent its key."""
     has_effect: bool = False
-    is_undone: bool = False
+    undone_as: list = field(default_factory=list)
+    """The runs whose undos took it back. One that a retry has kept is not among `runs`."""
     has_stood: bool = False
+
+    @property
+    def is_undone(self):
+        return bool(self.undone_as)
 
 
 class Ledger:
@@ -86,13 +91,13 @@ class Ledger:
             return False
         self._require(entry.work == run.work, f"the undo of {run} takes back other work")
         self._require(not entry.has_stood, f"{run} is undone, and stood when a job succeeded")
-        entry.is_undone = True
+        entry.undone_as.append(run)
         return True
 
     def has_unconfirmed_undo(self, first):
         """Whether an undo in that graph, or in its retries, took effect and yet did not succeed."""
         undone = (it for it in self._entries.values() if it.is_undone and it.work[0] is first)
-        return any(not any(run.is_undone for run in it.runs) for it in undone)
+        return any(not any(run.is_undone for run in (*it.runs, *it.undone_as)) for it in undone)
 
     def job_succeeded(self, graph):
         for entry in self._entries.values():

@@ -80,6 +80,33 @@ class FailedUndos(Sagas):
         return {"steps": {"order": {"steps": steps, "undo": False, "optional": self._one_in(2)}}}
 
 
+class DoubtfulUndos(Sagas):
+    """An undo takes effect and then fails: that of a step, an item, a round or a child's step."""
+
+    def _retry(self, job_id, then=None):
+        clients.retry(self._world, job_id, then, undo=self._one_in(3))
+
+    def _job(self):
+        rng = self._rng
+        fails = {"acts": [rng.choice(("raise", "raise", "die", "permanent"))]}
+        charge = {"type": "free", "max_attempts": 1}
+        charge |= {"undo": charge | ({} if self._one_in(3) else {"input": fails})}
+        ship = {"type": "free", "after": ["pay"], "input": {"acts": ["permanent"]}}
+        pay = rng.choice(
+            (
+                charge,
+                charge | {"items": [{}, {}]},
+                charge | {"repeat": {"until": {"path": "/n", "equals": 2}, "max": 3}},
+                {"steps": {"charge": charge}},
+            )
+        )
+        job = {"steps": {"pay": pay, "ship": ship}}
+        if self._one_in(2):
+            return job
+        covered = rng.choice(({}, {"optional": True}, {"items": [{}], "tolerated_failures": 1}))
+        return {"steps": {"order": job | covered}}
+
+
 class LeftStanding(Sagas):
     """A cancel that skips the undo, and retries that often fail before they come as far."""
 

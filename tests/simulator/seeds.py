@@ -18,6 +18,7 @@ from tests.simulator.outside import Polls
 from tests.simulator.s3 import S3Batches
 from tests.simulator.saga_workload import (
     CancelledWork,
+    DoubtfulUndos,
     FailedUndos,
     LeftStanding,
     NestedSagas,
@@ -34,7 +35,7 @@ GENERAL = (
 )
 FAMILIES = (
     *GENERAL,
-    *(Workload, Flows, Chunks, CancelledWork, Namespaces, Computed, Callbacks),
+    *(DoubtfulUndos, Flows, Chunks, CancelledWork, Namespaces, Computed, Callbacks),
     *(Sagas, NestedSagas, FailedUndos, LeftStanding, Events, Locks, CancelledLocks, Bursts),
     *(EarlyEnds, EarlyEnds, Machines, Machines, Polls, Polls, S3Batches, S3Batches, AwsJobs),
 )

@@ -100,7 +100,11 @@ def resume(client: Client, reason: str | None, **chosen: Any) -> None:
     metavar="STEP",
     help="Also run this step and all after it, under new idempotency keys. Repeatable.",
 )
-@click.option("--no-undo", is_flag=True, help="Go on without repeating the undos that failed.")
+@click.option(
+    "--no-undo",
+    is_flag=True,
+    help="Go on without repeating the undos that failed. First check that none took effect.",
+)
 @progress.wait_option
 @progress.timeout_option
 def retry(

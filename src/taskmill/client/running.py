@@ -85,7 +85,7 @@ class Runner(Reader):
         """A new job that runs what did not succeed, the steps in `from_`, and all after those.
 
         From those steps on, what had succeeded gets new idempotency keys. See its `warnings`.
-        With `undo=False`, it does not first repeat the undos that failed.
+        With `undo=False`, it does not repeat the undos that failed, so check that none took effect.
         """
         steps = [from_] if isinstance(from_, str) else list(from_)
         body = {"from": steps or None, "undo": None if undo else False, "reason": reason}

@@ -28,6 +28,7 @@ def list_results(
     inputs: str,
     limit: int,
     cursor: str | None,
+    end_cursor: str | None,
 ) -> Reply:
     stack, reader = request.stack, Inputs(request.stack, views.INLINE_RESULT)
 
@@ -43,7 +44,11 @@ def list_results(
         own = most if (most := input.size) <= views.INLINE_RESULT else 0
         return (task, input), size + (max(own, BLOB_READ) if isinstance(input.own, Span) else own)
 
-    found, cursor = task_pages.page_of_tasks(stack, id, status, step, limit, cursor, weighed)
+    found, cursor = task_pages.page_of_tasks(
+        stack, id, status, step, limit, cursor, weighed, end_cursor=end_cursor
+    )
+    is_whole = status is None and end_cursor is None
+    later = task_pages.later_cursors(stack, id, cursor, len(found)) if is_whole else []
     shown = Presenter(request).results([task for task, _ in found])
 
     def add_input(at: int) -> None:
@@ -56,4 +61,5 @@ def list_results(
     if inputs != "none":
         stack.each(add_input, range(len(found)))
     # Given to the constructor, each of thousands of entries would be copied into a view.
-    return reply(replies.ResultPage(results=[], cursor=cursor) | {"results": shown})
+    page = replies.ResultPage(results=[], cursor=cursor, later_cursors=later)
+    return reply(page | {"results": shown})

@@ -9,6 +9,7 @@ from taskmill.engine.undo import rules as undos
 from taskmill.model.base import Status, status_for
 from taskmill.model.jobs import JobRow, Planned
 from taskmill.model.runs import AnyRun, GroupRun
+from taskmill.problems import Invalid
 from taskmill.protocol import Payload
 from taskmill.stack import SECOND, Stack
 from taskmill.store import items, jobs, keys, payloads, tasks
@@ -22,6 +23,12 @@ MOST_SCANNED = 10_000
 
 PAGE_SECONDS = 10
 """A page ends after this long, well before API Gateway would give up on it."""
+
+MOST_LATER = 3
+"""The most `later_cursors` on a page."""
+
+Position = tuple[int, int]
+"""A step's ordinal, and an index in its batch. A cursor is one of these as text."""
 
 Met = tuple[int, int, AnyRun | None, int]
 """A step's ordinal, an index in its batch, the task there, and how many rows were read for it.
@@ -46,7 +53,8 @@ def list_tasks(
     def weighed(task: AnyRun) -> tuple[AnyRun, int]:
         return task, shown_bytes(task.result) + overhead(task)
 
-    found, cursor = page_of_tasks(request.stack, id, status, step, limit, cursor, weighed, kept)
+    stack = request.stack
+    found, cursor = page_of_tasks(stack, id, status, step, limit, cursor, weighed, kept=kept)
     return reply(replies.TaskPage(tasks=Presenter(request).tasks(found), cursor=cursor))
 
 
@@ -58,20 +66,26 @@ def page_of_tasks(
     limit: int,
     cursor: str | None,
     weighed: Callable[[AnyRun], tuple[T, int]],
+    *,
     kept: bool | None = None,
+    end_cursor: str | None = None,
 ) -> tuple[list[T], str | None]:
     """With the next cursor. `weighed` gives what to keep of a task, and its bytes on the page."""
-    first = match_cursor(cursor, r"([0-9]{1,5})\.([0-9]{1,8})")
+    start = _position(cursor) or (0, 0)
+    try:
+        end = _position(end_cursor)
+    except Invalid:
+        raise Invalid("end_cursor: pass one of a page's later_cursors, unchanged.") from None
     job = jobs.named(stack, id)
-    start = (int(first[1]), int(first[2])) if first else (0, 0)
     found: list[T] = []
     room, resume, scanned = PAGE_BYTES, None, 0
     for_undo, now = room_for_undo(views.undo_job(stack, job)), stack.clock.now
     until = now() + PAGE_SECONDS * SECOND
+    wanted = min(limit, end[1] - start[1]) if end and end[0] == start[0] else limit
     try:
-        for ordinal, index, task, weight in _tasks(stack, job, start, step, status, limit):
+        for ordinal, index, task, weight in _tasks(stack, job, start, step, status, wanted):
             is_full = len(found) == limit or room < 0 or scanned >= MOST_SCANNED
-            if is_full or (found and now() > until):
+            if is_full or (found and now() > until) or (end and (ordinal, index) >= end):
                 resume = ordinal, index
                 break
             scanned += weight
@@ -83,7 +97,28 @@ def page_of_tasks(
                 room -= size + for_undo
     except NotSplitYet as gap:
         resume = gap.args[0]
-    return found, resume and f"{resume[0]}.{resume[1]}"
+    return found, _cursor(resume) if resume and not (end and resume >= end) else None
+
+
+def later_cursors(stack: Stack, id: str, cursor: str | None, page: int) -> list[str]:
+    """Places further on in the batch that `cursor` is in, if `page` of its items fill a page."""
+    ordinal, index = _position(cursor) or (0, 0)
+    if not (index and page):
+        return []
+    # A little less than a page, as later items may be larger.
+    stride = page - page // 50
+    batch = next(steps_from(stack, jobs.named(stack, id), ordinal), None)
+    size = batch.size if isinstance(batch, GroupRun) else None
+    return [_cursor((ordinal, at)) for at in range(index + stride, size or 0, stride)[:MOST_LATER]]
+
+
+def _position(cursor: str | None) -> Position | None:
+    parts = match_cursor(cursor, r"([0-9]{1,5})\.([0-9]{1,8})")
+    return parts and (int(parts[1]), int(parts[2]))
+
+
+def _cursor(position: Position) -> str:
+    return f"{position[0]}.{position[1]}"
 
 
 def shown_bytes(result: Payload | None) -> int:
@@ -118,7 +153,7 @@ def steps_from(stack: Stack, job: JobRow, first: int) -> Iterator[AnyRun]:
 def _tasks(
     stack: Stack,
     job: JobRow,
-    start: tuple[int, int],
+    start: Position,
     name: str | None,
     status: Status | None,
     limit: int,

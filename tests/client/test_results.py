@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from taskmill import bounds
 from taskmill.client import NotFound, reading, trees
 
 LONG = "é" * 300
@@ -71,6 +72,36 @@ def test_results_are_filtered_and_an_input_is_read_on_use(client):
     assert (failed.index, failed.error.message, failed.input) == (1, "no", ITEMS[1])
     with pytest.raises(NotFound, match='Did you mean "main"'):
         list(client.results(job, step="mian"))
+
+
+@pytest.mark.parametrize("most", [1, 2, 7, 20])
+def test_stretches_give_each_result_once_and_in_order(client, monkeypatch, most):
+    """The large items come late, so that one stretch takes several pages."""
+    items = [*range(30), *[LARGE[:250_000]] * 20, *range(9)]
+    steps = {
+        "a": {"type": "echo"},
+        "b": {"type": "echo", "items": items, "chunk_size": 8},
+        "c": {"type": "echo", "items": list(range(9))},
+        "d": {"type": "echo"},
+    }
+    job = client.run({"steps": steps})
+    monkeypatch.setattr(bounds, "RESULTS_PAGE", most)
+    assert [it.result for it in client.results(job)] == [None, *items, *range(9), None]
+    assert [it.index for it in client.results(job, step="c")] == list(range(9))
+
+
+def test_four_pages_of_a_batch_are_read_at_once(client, monkeypatch):
+    job = client.run("echo", items=list(range(50)), chunk_size=10)
+    four, send = threading.Barrier(4), client._transport.send
+
+    def send_together(method, url, *rest):
+        if "cursor=" in url:
+            four.wait(30)
+        return send(method, url, *rest)
+
+    monkeypatch.setattr(bounds, "RESULTS_PAGE", 10)
+    monkeypatch.setattr(client._transport, "send", send_together)
+    assert [it.result for it in client.results(job)] == list(range(50))
 
 
 def test_children_are_read_side_by_side_and_come_in_order(client, monkeypatch):

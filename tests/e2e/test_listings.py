@@ -98,3 +98,18 @@ def test_empty_parameters_are_no_filters(sqlite):
     assert (
         len(sqlite.get(f"/v1/jobs/{job['id']}/tasks", status="", step="", cursor="")["tasks"]) == 1
     )
+
+
+def test_later_cursors_cut_the_rest_of_the_results_into_stretches(server):
+    batch = {"type": "echo", "items": list(range(11)), "chunk_size": 3}
+    job = server.run({"steps": {"a": batch, "b": {"type": "echo", "input": 11}}})
+    path = f"/v1/jobs/{job['id']}/results"
+    first = server.get(path, limit=2)
+    starts = [first["cursor"], *first["later_cursors"]]
+    ends = [{"end_cursor": it} for it in first["later_cursors"]] + [{}]
+    stretches = [
+        [it["result"] for it in server.every(path, "results", cursor=start, limit=1, **end)]
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    assert stretches == [[2, 3], [4, 5], [6, 7], [8, 9, 10, 11]]
+    assert "end_cursor: " in refusal(server.request("GET", f"{path}?end_cursor=x"), 422)

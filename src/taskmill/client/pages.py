@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, TypedDict, TypeVar
 
 import msgspec
@@ -19,6 +19,7 @@ PAGE = 1000
 class _Results(TypedDict):
     results: list[msgspec.Raw]
     cursor: str | None
+    later_cursors: list[str]
 
 
 def entries(
@@ -35,19 +36,21 @@ def entries(
 def result_texts(transport: Transport, path: str, filters: Mapping[str, Any]) -> Iterator[bytes]:
     """Each entry of a list of results, as JSON that is not yet parsed.
 
-    Results are read to their end, so the stack makes the next page while one is being used.
+    Results are read to their end, so the stack makes the next pages while one is being used.
     """
-    query = {**filters, "limit": bounds.RESULTS_PAGE}
 
-    def read(cursor: str | None) -> Any:
-        return _read(transport, path, "results", query, cursor, _split)
+    def read(cursor: str | None, end: str | None) -> tuple[Any, str | None]:
+        query = {**filters, "limit": bounds.RESULTS_PAGE, "end_cursor": end}
+        return _read(transport, path, "results", query, cursor, _split), end
 
-    page = read(None)
-    while page["cursor"] is not None:
-        following = _in_thread(read, page["cursor"])
+    coming: list[Callable[[], Any]] = [lambda: read(None, None)]
+    while coming:
+        page, end = coming.pop(0)()
+        if page["cursor"] is not None:
+            # What is left of this page's stretch of the list comes before all that was asked for.
+            stretches = pairwise([page["cursor"], *page["later_cursors"], end])
+            coming[:0] = [_in_thread(read, *it) for it in stretches]
         yield from map(bytes, page["results"])
-        page = following()
-    yield from map(bytes, page["results"])
 
 
 def _read(

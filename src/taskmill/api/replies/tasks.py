@@ -130,6 +130,7 @@ class TaskResult(View):
 class ResultPage(View):
     results: list[TaskResult]
     cursor: Cursor
+    later_cursors: Annotated[list[str], "About a page apart, to read several pages at once."]
 
 
 @view("Attempt")

@@ -125,6 +125,7 @@ ROUTES = [
             STEP,
             parameters.choice("inputs", "Which tasks show their input.", ["none", "failed", "all"]),
             *parameters.paging(1000, most=bounds.RESULTS_PAGE),
+            Parameter("end_cursor", "End the list here. One of a page's `later_cursors`."),
         ],
     ),
     Route(

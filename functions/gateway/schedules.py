@@ -47,22 +47,31 @@ def delete(request: Request, name: str, namespace: str | None) -> Reply:
     return Reply(204, {})
 
 
-def remove(stack: Stack, schedule: Schedule) -> None:
+def remove(stack: Stack, schedule: Schedule | None) -> None:
     """Its waiting jobs are cancelled first, so that a request which dies can be sent again."""
-    at = stack.moment()
-    ids = sorted(schedules.waiting(stack, schedule))
+    stopped: list[JobRow] = []
+    while schedule is not None:
+        stopped += _settle_jobs(stack, schedule)
+        # If the row has changed since it was read, a scheduler may have started another job.
+        schedule = None if records.delete(stack, schedule) else records.reload(stack, schedule)
+    wake.now(stack, [Look(keys.of(job)) for job in stopped])
+
+
+def _settle_jobs(stack: Stack, schedule: Schedule) -> list[JobRow]:
+    """Cancels and returns those that wait. That includes the last, if it is only about to start."""
+    at, last_id = stack.moment(), schedule.last_job_id
+    ids = sorted(schedules.waiting(stack, schedule) | ({last_id} if last_id else set()))
     waiting = records.get_many(stack, JobRow, [keys.job(id) for id in ids])
     stopped = stack.each(
         lambda job: records.change(stack, job, lambda it: rules.withdraw(it, DELETED, at)), waiting
     )
-    last = jobs.get(stack, schedule.last_job_id) if schedule.last_job_id else None
+    last = jobs.get(stack, last_id) if last_id else None
     if last and not last.ended and (ticket := last.ticket("schedule")) and ticket.state != "waits":
         # Once this row is gone, only the lock can keep out the jobs of a new schedule of this name.
         # The job already runs, so it goes to the head of the line.
         line.enter(stack, ticket.lock, 0, last.id)
         line.stir(stack, ticket.lock)
-    stack.rows.delete(keys.of(schedule))
-    wake.now(stack, [Look(keys.of(job)) for job in stopped if job])
+    return [job for job in stopped if job]
 
 
 def _show(stack: Stack, schedule: Schedule, start: int, count: int) -> replies.Schedule:

@@ -1,11 +1,15 @@
 """Races that only one seed in tens of thousands finds, each set up by hand."""
 
+import copy
+
 import pytest
 
 from functions.gateway import callbacks
+from functions.gateway import schedules as deleting
 from functions.generator import jobs as submitting
 from taskmill.engine.work import wake
 from taskmill.model.base import Status
+from taskmill.model.jobs import JobRow
 from taskmill.model.runs import TaskRun
 from taskmill.problems import Conflict
 from taskmill.sdk.handler import Handler
@@ -233,3 +237,48 @@ def test_a_cancel_after_a_call_off_ends_clean_up_as_cancelled(many):
     with World() as world:
         judge = play(world, {"fail_fast": True, "steps": steps}, {}, cancel_at=20)
     assert [it.code for it in judge.tasks.values() if it.step == "tidy"] == ["cancelled"]
+
+
+SLOW_EVERY_MINUTE = {"cron": "* * * * *", "job": FREE | {"input": {"seconds": 200}}}
+
+
+def delete_and_save_again(world, seconds):
+    """The new schedule is asked for a run at once, which the judge allows only after the old."""
+    clients.delete_schedule(world, "timed")
+    world.run(seconds)
+    clients.schedule(world, "timed", copy.deepcopy(SLOW_EVERY_MINUTE) | {"paused": True})
+    world.run(1)
+    clients.run_now(world, "timed", "key")
+    world.run(600)
+    assert [it.status.final for it in tops(world)] == [True, True]
+
+
+def test_a_job_that_starts_during_its_schedules_delete_keeps_a_new_schedule_out(world, monkeypatch):
+    remove = deleting.remove
+
+    def slowly(stack, schedule):
+        while not world.checks.claims:
+            world.sleep(1)
+        remove(stack, schedule)
+
+    monkeypatch.setattr(deleting, "remove", slowly)
+    clients.schedule(world, "timed", copy.deepcopy(SLOW_EVERY_MINUTE))
+    world.run(0.5)
+    delete_and_save_again(world, 70)
+
+
+def test_a_job_that_its_deleted_schedule_had_just_named_does_not_start(new_world, monkeypatch):
+    # With no tick there is one timer, so no second scheduler puts the job in the lock's line.
+    world, write = new_world(Faults(ticks=False)), records.write
+
+    def slowly(stack, record):
+        if isinstance(record, JobRow) and [it.state for it in record.tickets] == ["alone"]:
+            world.sleep(10)
+        return write(stack, record)
+
+    monkeypatch.setattr(records, "write", slowly)
+    clients.schedule(world, "timed", copy.deepcopy(SLOW_EVERY_MINUTE))
+    while not tops(world):
+        world.run(1)
+    world.run(1)
+    delete_and_save_again(world, 1)

@@ -64,7 +64,7 @@ class Belongings:
 
     def in_query(self, name: str, path: str) -> list[str]:
         """A new parameter fails here too, as it may name something."""
-        if name == "cursor":
+        if name in ("cursor", "end_cursor"):
             # Not every list has a second page: a job may have one step.
             return [*filter(None, [self.owner.get(path, limit=1)["cursor"]])]
         return {

@@ -221,7 +221,9 @@ class EarlyChecks:
         seconds = graph.document.get("deadline_seconds")
         is_first = not (graph.holder or graph.job.retry_of)
         delay = graph.document.get("delay_seconds", 0) if is_first else 0
-        return seconds and self._world.latest >= graph.job.created_at + (delay + seconds) * SECOND
+        # Three clocks take part: one stamps the job, one starts its deadline, and one ends it.
+        created_at = graph.job.created_at - self._world.faults.skew_seconds * SECOND
+        return seconds and self._world.latest >= created_at + (delay + seconds) * SECOND
 
     def check_the_end(self):
         world = self._world

@@ -85,6 +85,8 @@ class Workshop(OutsideWorld):
             if not self.is_faultless:
                 # A poll that dies ends its attempt, and only a current attempt holds a slot.
                 beside = [it for it in beside if self.tasks[it.task_id].status is not Status.INIT]
+                # Nor does a zombie hold one, whose code begins after a stall.
+                beside = [] if self.tasks[task.id].code == "zombie" else beside
             self.require(all(map(self._was_given_up, beside)), "two held one concurrency key")
             self.pieces.append(Piece(task.id, self.now() + task.input["seconds"] * SECOND))
             handle = {"id": len(self.pieces) - 1}

@@ -7,6 +7,7 @@ import pytest
 from functions.gateway import callbacks
 from functions.gateway import schedules as deleting
 from functions.generator import jobs as submitting
+from taskmill.engine.groups import sweep
 from taskmill.engine.work import wake
 from taskmill.model.base import Status
 from taskmill.model.jobs import JobRow
@@ -14,7 +15,7 @@ from taskmill.model.runs import TaskRun
 from taskmill.problems import Conflict
 from taskmill.sdk.handler import Handler
 from taskmill.store import records
-from tests.simulator import clients, endings, observe, seeds
+from tests.simulator import clients, endings, observe, seeds, sizes
 from tests.simulator.early_workload import ENDLESS, play, work
 from tests.simulator.faults import Faults
 from tests.simulator.saga_workload import Sagas
@@ -282,3 +283,26 @@ def test_a_job_that_its_deleted_schedule_had_just_named_does_not_start(new_world
         world.run(1)
     world.run(1)
     delete_and_save_again(world, 1)
+
+
+@pytest.mark.parametrize("gate", [{}, {"if": {"of": "input", "path": "/no", "exists": True}}])
+def test_a_kept_batch_that_a_stop_ends_starts_nothing_after_it(world, monkeypatch, gate):
+    """The step after it is on a page that another scheduler sweeps later."""
+    sweep_page, refuses = sweep._sweep_page, {"input": {"acts": ["permanent"]}}
+
+    def slowly(group, row, number, error):
+        world.sleep(5 * bool(number))
+        sweep_page(group, row, number, error)
+
+    monkeypatch.setattr(sweep, "_sweep_page", slowly)
+    world.patch(*sizes.SMALL)
+    steps = {"batch": FREE | {"items": [{}]} | gate, "charge": FREE | {"undo": FREE | refuses}}
+    steps |= {f"other{n}": dict(FREE) for n in range(2)}
+    clients.submit(world, {"steps": steps | {"ship": FREE | refuses | {"after": ["batch"]}}})
+    world.run(300)
+    world.troupe.improvise = lambda: ("permanent", 0, {})
+    clients.retry(world, tops(world)[0].id)
+    world.run()
+    retry = tops(world)[1]
+    assert retry.code == "undo_failed"
+    assert not [it.step for _, it in world.checks.claims if it.job_ref == retry.ref]

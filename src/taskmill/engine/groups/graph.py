@@ -15,7 +15,7 @@ from taskmill.engine.work.agenda import Agenda, Work
 from taskmill.engine.work.room import NeedsRoom
 from taskmill.model.base import Counts
 from taskmill.model.jobs import JobRow, Planned
-from taskmill.model.runs import AnyRun, Run, TaskId
+from taskmill.model.runs import AnyRun, GroupRun, Run, TaskId
 from taskmill.model.steps import Edge
 from taskmill.store import flows, jobs, keys, payloads, records, tallies, tasks
 
@@ -67,6 +67,11 @@ class Graph(Group[JobRow]):
         doom.after_step(self.agenda, member)
 
     def start_next(self, member: AnyRun, work: Work) -> AnyRun | None:
+        # A kept batch ends as it did before even in a job that has stopped, so only the job's row
+        # tells that the sweep is to end the steps after it.
+        job = self.read() if member.is_kept and isinstance(member, GroupRun) else None
+        if job and job.stop and job.stop.is_stop:
+            return member
         edges = payloads.load_list(self.stack, self._ref, member.step.next, Edge)
         outcome = as_parent(member, is_passed_over=flows.is_passed_over(self.stack, member))
 

@@ -54,7 +54,9 @@ class Inheritance:
             runs = graph.works[graph.first, graph.place(name, index)]
         except NotThere:
             return []
-        return [it for it in runs if graph.top.follows(it.graph.top)]
+        found = [it for it in runs if graph.top.follows(it.graph.top)]
+        # A scheduler that has stalled may claim an item of a cancelled job after its retry has.
+        return sorted(found, key=lambda it: sum(it.graph.top.follows(o.graph.top) for o in found))
 
     def last_alike(self, name, index):
         """The item's last run, if that had the same input and no `from` has reached it since."""

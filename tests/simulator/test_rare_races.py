@@ -8,6 +8,7 @@ from functions.gateway import callbacks
 from functions.gateway import schedules as deleting
 from functions.generator import jobs as submitting
 from taskmill.engine.groups import sweep
+from taskmill.engine.undo import undo_jobs
 from taskmill.engine.work import wake
 from taskmill.model.base import Status
 from taskmill.model.jobs import JobRow
@@ -306,3 +307,29 @@ def test_a_kept_batch_that_a_stop_ends_starts_nothing_after_it(world, monkeypatc
     retry = tops(world)[1]
     assert retry.code == "undo_failed"
     assert not [it.step for _, it in world.checks.claims if it.job_ref == retry.ref]
+
+
+def test_a_scheduler_that_stalls_past_the_next_retry_repeats_no_undo(world, monkeypatch):
+    of_child, is_first, resumed = undo_jobs.of_child, iter([True]), []
+
+    def slowly(agenda, task, undone):
+        if next(is_first, False):
+            while len(tops(world)) < 3 or not tops(world)[2].status.final:
+                world.sleep(1)
+            resumed.append(task)
+        return of_child(agenda, task, undone)
+
+    refuses = {"input": {"acts": ["permanent"]}}
+    steps = {"charge": FREE | {"undo": FREE | refuses}, "ship": FREE | refuses}
+    world.troupe.improvise = lambda: ("ok", 0, {})
+    clients.submit(world, {"steps": {"order": {"steps": steps}}})
+    world.run(60)
+    monkeypatch.setattr(undo_jobs, "of_child", slowly)
+    world.troupe.improvise = lambda: ("permanent", 0, {})
+    for count in (1, 2):
+        clients.retry(world, tops(world)[-1].id)
+        while len(tops(world)) == count or not tops(world)[-1].status.final:
+            world.run(1)
+    world.run()
+    assert resumed
+    assert undos(world) == ["charge"] * 3

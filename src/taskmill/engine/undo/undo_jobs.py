@@ -26,7 +26,7 @@ EXTRA_TIME = DAY
 def of_job(agenda: Agenda, job: JobRow) -> None:
     """The job did not succeed, and ends once its undo job has."""
     stack = agenda.stack
-    found = _latest(stack, job.ref) or _make(agenda, job, job, job.ref)
+    found = _latest(stack, job.ref, job.ref) or _make(agenda, job, job, job.ref)
     if _has_ended(agenda, job, found):
         ended = records.change(stack, job, lambda it: undos.undone(it, found, stack.moment()))
         agenda.add(ended)
@@ -35,7 +35,7 @@ def of_job(agenda: Agenda, job: JobRow) -> None:
 def before_retry(agenda: Agenda, job: JobRow) -> None:
     """Nothing of a retry runs until the earlier job's undo has succeeded."""
     stack = agenda.stack
-    found = _latest(stack, job.retry.unfinished_undo or "")
+    found = _latest(stack, job.retry.unfinished_undo or "", job.ref)
     found = found and _repeat(agenda, found, job, job.ref)
     if found is None or _has_ended(agenda, job, found):
         agenda.add(records.change(stack, job, lambda it: undos.repeated(it, found, stack.moment())))
@@ -50,7 +50,7 @@ def of_child(agenda: Agenda, task: TaskRun, undone: Undone) -> JobRow:
     if child is None:
         raise Invalid("The child job to undo is no longer kept.")
     above = job_store.fixed_facts(stack, task.job_ref)
-    if (found := _latest(stack, child.ref)) is None:
+    if (found := _latest(stack, child.ref, asker)) is None:
         return _make(agenda, child, above, asker)
     # A child that failed has undone itself. If that failed too, only a retry repeats it.
     return _repeat(agenda, found, above, asker) if above.retry.of else found
@@ -62,9 +62,17 @@ def nudge_waiting(agenda: Agenda, undo_job: JobRow) -> None:
     agenda.add(records.change(stack, job, lambda it: undos.nudge(it, stack.moment())))
 
 
-def _latest(stack: Stack, job_ref: str) -> JobRow | None:
-    """The job's undo job or, if that has been retried, its last retry."""
-    return [None, *job_store.undo_and_repeats(stack, job_ref)][-1]
+def _latest(stack: Stack, job_ref: str, asker: str) -> JobRow | None:
+    """The job's undo job or, if that has been retried, its last retry, but none after the asker's.
+
+    A scheduler that has stalled may ask for a task that ended long ago. If it saw a later retry
+    that has failed too, it would start another, which nobody has asked for.
+    """
+    found = None
+    for found in job_store.undo_and_repeats(stack, job_ref):
+        if found.tree.parent == asker:
+            break
+    return found
 
 
 def _has_failed(job: JobRow) -> bool:

@@ -51,13 +51,13 @@ def remove(stack: Stack, schedule: Schedule | None) -> None:
     """Its waiting jobs are cancelled first, so that a request which dies can be sent again."""
     stopped: list[JobRow] = []
     while schedule is not None:
-        stopped += _settle_jobs(stack, schedule)
+        stopped += _withdraw_jobs(stack, schedule)
         # If the row has changed since it was read, a scheduler may have started another job.
         schedule = None if records.delete(stack, schedule) else records.reload(stack, schedule)
     wake.now(stack, [Look(keys.of(job)) for job in stopped])
 
 
-def _settle_jobs(stack: Stack, schedule: Schedule) -> list[JobRow]:
+def _withdraw_jobs(stack: Stack, schedule: Schedule) -> list[JobRow]:
     """Cancels and returns those that wait. That includes the last, if it is only about to start."""
     at, last_id = stack.moment(), schedule.last_job_id
     ids = sorted(schedules.waiting(stack, schedule) | ({last_id} if last_id else set()))

@@ -98,14 +98,14 @@ def test_only_a_task_that_was_just_let_go_has_its_waiter_left_alone():
     assert not waiters.has_just_left(replace(row, state=Ended(NOW, CANCELLED)), NOW)
 
 
-def test_an_entry_is_abandoned_unless_its_task_waits_as_it_or_has_just_been_let_go():
+def test_an_entry_is_stray_unless_its_task_waits_as_it_or_has_just_been_let_go():
     entry, moved = waiter(OLD), task(updated_at=NOW)
-    assert waiters.is_abandoned(None, entry, NOW)
-    assert not waiters.is_abandoned(task(), entry, NOW + S)
-    assert not waiters.is_abandoned(waiters.wait(moved, entry), entry, NOW + S)
-    assert not waiters.is_abandoned(moved, entry, NOW)
-    assert waiters.is_abandoned(moved, entry, NOW + S)
-    assert waiters.is_abandoned(replace(moved, state=Queued(entry.limit, "other")), entry, NOW)
+    assert waiters.is_stray(None, entry, NOW)
+    assert not waiters.is_stray(task(), entry, NOW + S)
+    assert not waiters.is_stray(waiters.wait(moved, entry), entry, NOW + S)
+    assert not waiters.is_stray(moved, entry, NOW)
+    assert waiters.is_stray(moved, entry, NOW + S)
+    assert waiters.is_stray(replace(moved, state=Queued(entry.limit, "other")), entry, NOW)
 
 
 def test_each_namespace_has_its_own_key_of_one_name():

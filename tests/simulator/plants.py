@@ -261,8 +261,8 @@ PLANTS = {
         "    slot = grant.slot and",
         TENANTS | {"workload": Crowded, "repeated": 0.5},
     ),
-    "an abandoned entry costs a turn": Plant(
-        "Queue._waiting", "self._abandoned.append(waiter)", "pass", TENANTS | {"workload": Littered}
+    "a stray entry costs a turn": Plant(
+        "Queue._waiting", "self._stray.append(waiter)", "pass", TENANTS | {"workload": Littered}
     ),
     "the rate forgets the last dispatch": Plant(
         "dispatch_times", "max(now + SETUP, limit.last_at + gap)", "now"

@@ -11,7 +11,7 @@ from tests.simulator.workload import Workload
 
 
 def litter(world, type, copies, position=-1):
-    """Put abandoned entries before one waiter, as schedulers do that race to queue its task."""
+    """Put stray entries before one waiter, as schedulers do that race to queue its task."""
 
     def leave(stack):
         if queue := limits.waiters(stack, LimitId(type), 100):
@@ -94,7 +94,7 @@ class Namespaces(Tenants):
 
 
 class Littered(Namespaces):
-    """Abandoned entries stand in the queue."""
+    """Stray entries stand in the queue."""
 
     def start(self):
         super().start()

@@ -166,7 +166,7 @@ def test_a_waiter_has_its_slot_while_its_scheduler_sleeps_until_its_time(new_wor
     ],
     ids=str,
 )
-def test_abandoned_entries_cost_nobody_a_turn(world, limit, owner):
+def test_stray_entries_cost_nobody_a_turn(world, limit, owner):
     queue_up(world, limit, "ab", owner)
     litter(world, "work", 40, position=7)
     world.run(5)
@@ -175,7 +175,7 @@ def test_abandoned_entries_cost_nobody_a_turn(world, limit, owner):
     assert sorted(order(world)[4:8]) == list("aabb")
 
 
-def test_abandoned_entries_use_up_none_of_a_rate(tickless):
+def test_stray_entries_use_up_none_of_a_rate(tickless):
     world = tickless
     queue_up(world, {"rate_per_second": 0.1}, "a")
     litter(world, "work", 40, position=2)

@@ -55,8 +55,8 @@ class Queue:
         """The ranks that another scheduler served first."""
         self._still_waiting: set[str] = set()
         """The ranks that could not go, as another scheduler wrote their slot or task first."""
-        self._abandoned: list[Waiter] = []
-        """The entries that this round has found abandoned, and has deleted."""
+        self._stray: list[Waiter] = []
+        """The entries that this round has found stray, and has deleted."""
         self._turns = freed.turns if freed else ()
         self.is_full = False
         """There is no other room, since the task that got the freed slot had looked for some."""
@@ -81,7 +81,7 @@ class Queue:
     def _round(self) -> bool:
         """Returns whether to read the queue again. An empty queue, or no room, ends that."""
         stack, id = self._stack, self._id
-        self._abandoned.clear()
+        self._stray.clear()
         line = Line(stack, id, self._depth())
         if not line.head:
             return False
@@ -108,9 +108,9 @@ class Queue:
             self._pass_on(line, room[0], size or 1, type)
         else:
             self._fill(line, room, type)
-        if self._abandoned:
+        if self._stray:
             # One fault leaves many entries in a row, and a round for each would hold the queue up.
-            self._waiting(limits.waiters(stack, id, AT_ONCE, self._abandoned[0].rank))
+            self._waiting(limits.waiters(stack, id, AT_ONCE, self._stray[0].rank))
             return True
         is_passed_on = self._is_passing_on and self._served and not self._slots.spares
         return not (self.reminder.is_set or is_passed_on)
@@ -121,7 +121,7 @@ class Queue:
         self._still_waiting.clear()
         pairs = zip(timed, room, strict=False)
         self._serve_all([Grant(it, slot, time=time) for (it, time), slot in pairs], type)
-        if self._abandoned:
+        if self._stray:
             self.rate.give_all_back([waiter for waiter, _ in timed])
             return
         if lost := [waiter for waiter, _ in timed if waiter.rank in self._still_waiting]:
@@ -160,7 +160,7 @@ class Queue:
                 if waiter.rank not in self._gone or not self._slots.spares:
                     break
                 slot = slot and self._slots.spares[0]
-            elif queued.is_abandoned(task, waiter, stack.clock.now()):
+            elif queued.is_stray(task, waiter, stack.clock.now()):
                 stack.rows.delete(keys.of(waiter))
                 break
             missed.append(waiter)
@@ -183,13 +183,13 @@ class Queue:
         return room or []
 
     def _serve_all(self, grants: Sequence[Grant], type: Type) -> None:
-        """If an abandoned entry was dealt a turn, nobody goes, and the next round deals again.
+        """If a stray entry was dealt a turn, nobody goes, and the next round deals again.
 
         Otherwise each such entry would cost its namespace and its fair key a turn.
         """
         by_rank = {grant.waiter.rank: grant for grant in grants}
         waiting = self._waiting([grant.waiter for grant in grants])
-        if not self._abandoned:
+        if not self._stray:
             self._let_go([(by_rank[waiter.rank], task) for waiter, task in waiting], type)
 
     def _let_go(self, granted: Sequence[tuple[Grant, TaskRun]], type: Type) -> None:
@@ -224,8 +224,8 @@ class Queue:
                 waiting.append((waiter, task))
             else:
                 stale.append(keys.of(waiter))
-            if queued.is_abandoned(task, waiter, stack.clock.now()):
-                self._abandoned.append(waiter)
+            if queued.is_stray(task, waiter, stack.clock.now()):
+                self._stray.append(waiter)
         stack.each(stack.rows.delete, stale)
         return waiting
 

@@ -63,7 +63,7 @@ def has_just_left(task: TaskRun, now: int) -> bool:
     return not (task.status.final and task.error) and now - task.updated_at < SECOND
 
 
-def is_abandoned(task: TaskRun | None, waiter: Waiter, now: int) -> bool:
+def is_stray(task: TaskRun | None, waiter: Waiter, now: int) -> bool:
     """The task does not wait as `waiter`, and no scheduler has just given it a turn as that.
 
     A scheduler leaves such an entry if it dies, or if another queues the same task at that moment.
